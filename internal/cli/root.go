@@ -1,0 +1,123 @@
+// Package cli turns arguments into calls on the other packages, and their
+// errors into exit codes. Each command has a file that registers it. It may
+// import any other package; only main and tests import it.
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"os"
+	"os/signal"
+	"runtime/debug"
+	"syscall"
+
+	"github.com/spf13/cobra"
+)
+
+// Exit codes. Scripts depend on them.
+const (
+	exitNoResult    = 1
+	exitUsage       = 2
+	exitGate        = 3
+	exitInterrupted = 130
+)
+
+// version is set by the linker in release archives.
+var version string
+
+// commands holds a constructor for each command; its file's init adds it.
+var commands []func() *cobra.Command
+
+func register(command func() *cobra.Command) { commands = append(commands, command) }
+
+// exitError chooses the exit code. With a nil err nothing is printed.
+type exitError struct {
+	code int
+	err  error
+}
+
+func (e *exitError) Error() string {
+	if e.err == nil {
+		return fmt.Sprintf("exit code %d", e.code)
+	}
+	return e.err.Error()
+}
+
+func (e *exitError) Unwrap() error { return e.err }
+
+// usage marks err as bad input. Any other error from a command exits 1.
+func usage(err error) error {
+	if err == nil {
+		return nil
+	}
+	return &exitError{exitUsage, err}
+}
+
+func usagef(format string, args ...any) error { return usage(fmt.Errorf(format, args...)) }
+
+// Main runs one command and returns its exit code. SIGINT, SIGTERM and SIGHUP
+// cancel the command's context; a second signal ends the process at once.
+func Main(args []string) int {
+	ctx, stop := signal.NotifyContext(context.Background(), os.Interrupt, syscall.SIGTERM, syscall.SIGHUP)
+	defer stop()
+	context.AfterFunc(ctx, stop)
+
+	started := false
+	root := newRoot()
+	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
+	root.SetArgs(args)
+	cmd, err := root.ExecuteContextC(ctx)
+
+	var exit *exitError
+	switch {
+	case ctx.Err() != nil:
+		if err != nil && !errors.Is(err, context.Canceled) && !errors.As(err, &exit) {
+			complain(err)
+		}
+		return exitInterrupted
+	case err == nil:
+		return 0
+	case !started:
+		complain(fmt.Errorf("%w\nRun '%s --help' for usage", err, cmd.CommandPath()))
+		return exitUsage
+	case errors.As(err, &exit):
+		if exit.err != nil {
+			complain(err)
+		}
+		return exit.code
+	default:
+		complain(err)
+		return exitNoResult
+	}
+}
+
+func complain(err error) { fmt.Fprintf(os.Stderr, "servebench: %v\n", err) }
+
+func newRoot() *cobra.Command {
+	root := &cobra.Command{
+		Use:   "servebench",
+		Short: "Find out how an app is best served",
+		Long: "servebench starts real servers, checks that they send the same answer, races them in short\n" +
+			"interleaved slices, and names a winner only when the evidence carries it.",
+		Example:       "  servebench compare\n  servebench compare --app './myapp -port {port}' --path /items",
+		Version:       buildVersion(),
+		SilenceErrors: true,
+		SilenceUsage:  true,
+	}
+	for _, command := range commands {
+		root.AddCommand(command())
+	}
+	return root
+}
+
+// buildVersion is the release's version, else the one that go install stamped.
+func buildVersion() string {
+	if version != "" {
+		return version
+	}
+	if info, ok := debug.ReadBuildInfo(); ok && info.Main.Version != "" && info.Main.Version != "(devel)" {
+		return info.Main.Version
+	}
+	return "devel"
+}

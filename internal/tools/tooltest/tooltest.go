@@ -1,0 +1,57 @@
+// Package tooltest gives tests the real programs that they run against.
+package tooltest
+
+import (
+	"fmt"
+	"os"
+	"os/exec"
+	"path/filepath"
+	"sync"
+	"testing"
+
+	"github.com/servebench/servebench/internal/tools"
+)
+
+// Need returns the path of a program. A missing one fails the test.
+func Need(t testing.TB, name string) string {
+	t.Helper()
+	path, err := tools.Find(name)
+	if err != nil {
+		t.Fatalf("%v, or run scripts/test", err)
+	}
+	return path
+}
+
+// Servebench returns the path of a servebench binary built from this checkout.
+func Servebench(t testing.TB) string {
+	t.Helper()
+	path, err := build()
+	if err != nil {
+		t.Fatal(err)
+	}
+	return path
+}
+
+// build writes to the checkout's bin directory, so that test packages share one link step.
+var build = sync.OnceValues(func() (string, error) {
+	root, err := os.Getwd()
+	if err != nil {
+		return "", err
+	}
+	for {
+		if _, err := os.Stat(filepath.Join(root, "cmd", "servebench")); err == nil {
+			break
+		}
+		if root == filepath.Dir(root) {
+			return "", fmt.Errorf("the test does not run inside the checkout")
+		}
+		root = filepath.Dir(root)
+	}
+	path := filepath.Join(root, "bin", "servebench")
+	cmd := exec.Command("go", "build", "-o", path, "./cmd/servebench")
+	cmd.Dir = root
+	if out, err := cmd.CombinedOutput(); err != nil {
+		return "", fmt.Errorf("building servebench: %w\n%s", err, out)
+	}
+	return path, nil
+})
