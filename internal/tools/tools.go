@@ -3,10 +3,14 @@
 package tools
 
 import (
+	"context"
 	"fmt"
 	"os"
 	"os/exec"
 	"path/filepath"
+	"regexp"
+	"slices"
+	"time"
 )
 
 // MissingError says that a program is not installed, and how to get it.
@@ -19,7 +23,7 @@ func (e *MissingError) Error() string {
 // CacheDir is where fetched programs and built apps are kept.
 func CacheDir() (string, error) {
 	if dir := os.Getenv("SERVEBENCH_CACHE"); dir != "" {
-		return dir, nil
+		return filepath.Abs(dir)
 	}
 	dir, err := os.UserCacheDir()
 	if err != nil {
@@ -31,8 +35,10 @@ func CacheDir() (string, error) {
 // Find returns the path of a program, from PATH or else from the cache.
 // The error is a *MissingError.
 func Find(name string) (string, error) {
-	if path, err := exec.LookPath(name); err == nil {
-		return filepath.Abs(path)
+	for _, candidate := range append([]string{name}, lookup(name).aliases...) {
+		if path, ok := onSystem(candidate); ok {
+			return path, nil
+		}
 	}
 	if dir, err := CacheDir(); err == nil {
 		if path, err := exec.LookPath(filepath.Join(dir, "bin", name)); err == nil {
@@ -40,4 +46,52 @@ func Find(name string) (string, error) {
 		}
 	}
 	return "", &MissingError{name}
+}
+
+// onSystem looks in PATH. Distributions put servers in sbin and leave that off
+// a normal user's PATH, so a PATH with /usr/bin implies those directories too.
+func onSystem(name string) (string, bool) {
+	candidates := []string{name}
+	if slices.Contains(filepath.SplitList(os.Getenv("PATH")), "/usr/bin") {
+		for _, dir := range []string{"/usr/local/sbin", "/usr/sbin", "/sbin"} {
+			candidates = append(candidates, filepath.Join(dir, name))
+		}
+	}
+	for _, candidate := range candidates {
+		if path, err := exec.LookPath(candidate); err == nil {
+			path, err = filepath.Abs(path)
+			return path, err == nil
+		}
+	}
+	return "", false
+}
+
+var versionNumber = regexp.MustCompile(`\d+\.\d+(\.\d+)*(p\d+)?`)
+
+// Version returns a program's version number, such as "1.22.1". It is empty
+// when the program is missing or does not tell.
+func Version(ctx context.Context, name string) string {
+	path, err := Find(name)
+	if err != nil {
+		return ""
+	}
+	out, _ := askVersion(ctx, path, lookup(name))
+	if !lookup(name).versionless {
+		return string(versionNumber.Find(out))
+	}
+	return ""
+}
+
+// askVersion returns what the program prints. Its exit status tells little:
+// wrk and older sshd print their version and fail.
+func askVersion(ctx context.Context, path string, t tool) ([]byte, error) {
+	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
+	defer cancel()
+	flag := t.versionFlag
+	if flag == "" {
+		flag = "--version"
+	}
+	cmd := exec.CommandContext(ctx, path, flag)
+	cmd.WaitDelay = time.Second
+	return cmd.CombinedOutput()
 }

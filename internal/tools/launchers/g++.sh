@@ -1,0 +1,2 @@
+export PATH="$root/usr/bin:$PATH"
+exec "$program" --sysroot="$root" "$@"
