@@ -1,0 +1,186 @@
+package record
+
+// Group is the result of one race.
+type Group struct {
+	Name   string `json:"name,omitempty"`
+	Params Params `json:"params"`
+	// Complete is false while the race is under way, and after an interruption.
+	Complete bool    `json:"complete"`
+	Baseline string  `json:"baseline"`
+	Verdict  Verdict `json:"verdict"`
+	// Proxied is the verdict among the contenders behind a proxy, where there
+	// are two or more of those and some that are not.
+	Proxied *Verdict `json:"proxied_verdict,omitempty"`
+	Boots   int      `json:"boots"`
+	BudgetS float64  `json:"budget_s"`
+	SliceMS float64  `json:"slice_ms"`
+	// Contenders are in the study's order.
+	Contenders []Contender `json:"contenders"`
+}
+
+// Params is the load that a group was raced under.
+type Params struct {
+	Connections int  `json:"connections"`
+	KeepAlive   bool `json:"keepalive"`
+	GOMAXPROCS  int  `json:"gomaxprocs,omitempty"`
+	// Request is its name, or else its method and path.
+	Request string            `json:"request,omitempty"`
+	Vars    map[string]string `json:"vars,omitempty"`
+}
+
+// Kinds of verdict.
+const (
+	Winner    = "winner"
+	Tie       = "tie"
+	Undecided = "undecided"
+)
+
+// Verdict says which contenders are best, and how sure that is.
+type Verdict struct {
+	Kind string   `json:"kind"`
+	Best []string `json:"best"`
+	// Summary is the verdict in one sentence.
+	Summary string `json:"summary"`
+	// RunnerUp is the fastest contender that is not in Best, or for an undecided
+	// race the second fastest. Lead is the fastest one's throughput over its own.
+	RunnerUp string    `json:"runner_up,omitempty"`
+	Lead     *Interval `json:"lead,omitempty"`
+	// BudgetToSettleS is the budget that would probably decide an undecided race.
+	BudgetToSettleS float64 `json:"budget_to_settle_s,omitempty"`
+}
+
+// Statuses of a contender. Only an ok one has figures that count.
+const (
+	StatusOK      = "ok"
+	StatusInvalid = "invalid"
+	StatusSkipped = "skipped"
+	StatusFailed  = "failed"
+)
+
+// Contender is what was measured of one app and via.
+type Contender struct {
+	Name   string `json:"name"`
+	App    string `json:"app"`
+	Via    string `json:"via"`
+	Status string `json:"status"`
+	Reason string `json:"reason"`
+	// Log is the last lines that a failed or invalid contender wrote.
+	Log []string `json:"log,omitempty"`
+	// Path is the way of a request, from the generator on.
+	Path []Hop `json:"path,omitempty"`
+
+	// RPS is the geometric mean over boots of correct responses a second.
+	RPS float64 `json:"rps"`
+	// RPSInterval is nil with fewer than two boots. It includes the machine's
+	// drift, which Ratio, being paired, does not.
+	RPSInterval *Interval `json:"rps_interval,omitempty"`
+	// Ratio is the throughput over the baseline's. With fewer than two boots
+	// there is no interval, and Low and High are 0.
+	Ratio Interval `json:"ratio"`
+	// Latency is under closed-loop saturation, so it is mostly queueing.
+	Latency      Latency       `json:"latency_ms"`
+	Distribution *Distribution `json:"distribution,omitempty"`
+	OpenLoop     *OpenLoop     `json:"open_loop,omitempty"`
+	Tiers        []Tier        `json:"tiers"`
+	Generators   []Generator   `json:"generators,omitempty"`
+	// Bottleneck is the tier that limits throughput, or "generator", or "waiting"
+	// when no CPU is busy. Why says so in a sentence, with the figures.
+	Bottleneck string `json:"bottleneck,omitempty"`
+	Why        string `json:"why,omitempty"`
+	// HopCost is what the via adds to the same app served directly.
+	HopCost *HopCost `json:"hop_cost,omitempty"`
+	// IdleCPU is the fraction of the servers' CPUs left idle under load.
+	IdleCPU *float64 `json:"idle_cpu,omitempty"`
+
+	Requests        int64            `json:"requests"`
+	Failed          int64            `json:"failed"`
+	Errors          map[string]int64 `json:"errors,omitempty"`
+	ListenOverflows int64            `json:"listen_overflows,omitempty"`
+	Response        *Response        `json:"response,omitempty"`
+
+	// BootRPS has one number for each boot: the unit of the statistics.
+	BootRPS []float64 `json:"boot_rps,omitempty"`
+	Slices  []Slice   `json:"slices,omitempty"`
+	// Configs are the generated files of the first boot, by name.
+	Configs map[string]string `json:"configs,omitempty"`
+	// Profile is the path of a CPU profile, inside the run's directory.
+	Profile string `json:"profile,omitempty"`
+}
+
+// Hop is one program on a request's way, and the link that leads to it.
+type Hop struct {
+	Tier    string `json:"tier"`
+	Program string `json:"program"`
+	// Link is http, https, http-unix, fcgi, fcgi-unix or a service's own protocol.
+	Link string `json:"link"`
+}
+
+// Tier is the cost of one program in the path, with its children.
+type Tier struct {
+	Name            string  `json:"name"`
+	Program         string  `json:"program,omitempty"`
+	CPUPerRequest   float64 `json:"cpu_us_per_req"`
+	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
+	// Cores is the CPU time used for each second of load.
+	Cores float64 `json:"cores"`
+	// Workers is each busy process's share of the tier's CPU, largest first,
+	// for a tier with several.
+	Workers []float64 `json:"worker_shares,omitempty"`
+}
+
+// Generator is the cost of sending the load, on one machine.
+type Generator struct {
+	Name          string  `json:"name"`
+	CPUPerRequest float64 `json:"cpu_us_per_req"`
+	// Busy is the fraction of its threads' time spent on CPU.
+	Busy float64 `json:"busy"`
+}
+
+// HopCost is the difference from the same app served directly.
+type HopCost struct {
+	CPUPerRequest float64 `json:"cpu_us_per_req"`
+	// LatencyMS is the difference in open-loop p50, when that was measured.
+	LatencyMS *float64 `json:"latency_ms,omitempty"`
+}
+
+// Response describes a contender's reference response.
+type Response struct {
+	Status      int    `json:"status"`
+	HeaderBytes int    `json:"header_bytes"`
+	BodyBytes   int64  `json:"body_bytes"`
+	Encoding    string `json:"encoding,omitempty"`
+	// Checked says what was checked of every response.
+	Checked string `json:"checked"`
+}
+
+// Slice is one short burst of load.
+type Slice struct {
+	Boot int `json:"boot"`
+	// AtS is when it began, in seconds since the group did.
+	AtS       float64 `json:"at_s"`
+	DurationS float64 `json:"duration_s"`
+	OK        int64   `json:"ok"`
+	Failed    int64   `json:"failed,omitempty"`
+	RPS       float64 `json:"rps"`
+	P50MS     float64 `json:"p50_ms"`
+	P99MS     float64 `json:"p99_ms"`
+}
+
+// OpenLoop is a contender's latency at the group's common rate, timed from
+// when each request was due.
+type OpenLoop struct {
+	Rate    float64 `json:"rate"`
+	Reached float64 `json:"reached"`
+	Windows int     `json:"windows"`
+	// P50 and P99 are in milliseconds, over windows, one to a boot. With one
+	// window there is no interval, and Low and High are 0.
+	P50          Interval      `json:"p50_ms"`
+	P99          Interval      `json:"p99_ms"`
+	Latency      Latency       `json:"latency_ms"`
+	SendLagP99MS float64       `json:"send_lag_p99_ms"`
+	Distribution *Distribution `json:"distribution,omitempty"`
+	// Buckets is the histogram that the study asked for.
+	Buckets []Bucket `json:"buckets,omitempty"`
+	// Series has a point for each second of the windows, laid end to end.
+	Series []Point `json:"series,omitempty"`
+}

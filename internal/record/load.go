@@ -1,0 +1,49 @@
+package record
+
+// LoadResult is the result of servebench load. With a schema and warnings
+// beside its fields, it is what load --json prints.
+type LoadResult struct {
+	URL         string `json:"url,omitempty"`
+	Connections int    `json:"connections"`
+	Threads     int    `json:"threads"`
+	Counts
+	DurationS float64 `json:"duration_s"`
+	BytesOut  int64   `json:"bytes_out"`
+	Connects  int64   `json:"connects"`
+	// Advice has the next step for each cause in Errors.
+	Advice map[string]string `json:"advice,omitempty"`
+
+	// Rate is the open-loop rate asked for, and RateEnd the end of a ramp. With
+	// a rate, Latency runs from when each request was due and RawLatency from
+	// when it was sent.
+	Rate       float64  `json:"rate,omitempty"`
+	RateEnd    float64  `json:"rate_end,omitempty"`
+	RawLatency *Latency `json:"raw_latency_ms,omitempty"`
+	SendLag    *Latency `json:"send_lag_ms,omitempty"`
+	Unsent     int64    `json:"unsent,omitempty"`
+
+	Distribution *Distribution `json:"distribution,omitempty"`
+	Buckets      []Bucket      `json:"buckets,omitempty"`
+	Series       []Point       `json:"series,omitempty"`
+	Targets      []Target      `json:"targets,omitempty"`
+	Generators   []Generator   `json:"generators,omitempty"`
+}
+
+// Counts are the figures of a load run, or of one of its targets.
+type Counts struct {
+	Requests int64            `json:"requests"`
+	OK       int64            `json:"ok"`
+	Failed   int64            `json:"failed"`
+	Errors   map[string]int64 `json:"errors"`
+	Status   map[string]int64 `json:"status"`
+	RPS      float64          `json:"rps"`
+	BytesIn  int64            `json:"bytes_in"`
+	Latency  Latency          `json:"latency_ms"`
+}
+
+// Target is the result for one of several targets.
+type Target struct {
+	Method string `json:"method"`
+	URL    string `json:"url"`
+	Counts
+}

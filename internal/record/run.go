@@ -1,0 +1,116 @@
+// Package record is the saved run: the only thing that reports read. Its JSON
+// is a contract, so fields are added and never renamed. Of this module it may
+// import study, for the plan, and load, for histograms.
+package record
+
+import (
+	"time"
+
+	"github.com/servebench/servebench/internal/study"
+)
+
+// Schema is the version of run.json that this program writes.
+const Schema = 1
+
+// Kinds of run, one for each command that saves one.
+const (
+	KindCompare  = "compare"
+	KindLoad     = "load"
+	KindCapacity = "capacity"
+	KindTune     = "tune"
+	KindSoak     = "soak"
+)
+
+// Run is the saved result of a study.
+type Run struct {
+	Schema int    `json:"schema"`
+	Kind   string `json:"kind"`
+	// Partial is true until the run has ended by itself.
+	Partial  bool      `json:"partial"`
+	Started  time.Time `json:"started"`
+	ElapsedS float64   `json:"elapsed_s"`
+	// Command is the arguments as typed, from "servebench" on.
+	Command []string `json:"command"`
+	Seed    int64    `json:"seed"`
+	// Versions has servebench, go and each program that was started.
+	Versions map[string]string `json:"versions"`
+	Host     Host              `json:"host"`
+	Study    *study.Study      `json:"study,omitempty"`
+	// PlanHash tells --resume whether it was given the same study.
+	PlanHash string `json:"plan_hash,omitempty"`
+
+	// Groups has the races. For capacity and soak it has the contenders, with
+	// their status and configs, and for tune the confirming race.
+	Groups   []Group     `json:"groups"`
+	Gate     *Gate       `json:"gate,omitempty"`
+	Load     *LoadResult `json:"load,omitempty"`
+	Capacity []Capacity  `json:"capacity,omitempty"`
+	Tune     *Tune       `json:"tune,omitempty"`
+	Soak     *Soak       `json:"soak,omitempty"`
+
+	// Warnings has every warning of the run, those of its groups included.
+	Warnings []Warning `json:"warnings"`
+}
+
+// Host is the machine that the servers ran on.
+type Host struct {
+	OS       string `json:"os"`
+	Arch     string `json:"arch"`
+	Kernel   string `json:"kernel,omitempty"`
+	CPUModel string `json:"cpu_model,omitempty"`
+	CPUs     int    `json:"cpus"`
+	// CPUQuota is the cgroup's limit in cores, or 0.
+	CPUQuota      float64 `json:"cpu_quota,omitempty"`
+	MemoryBytes   int64   `json:"memory_bytes,omitempty"`
+	OpenFiles     int     `json:"open_files,omitempty"`
+	GeneratorCPUs []int   `json:"generator_cpus,omitempty"`
+	ServerCPUs    []int   `json:"server_cpus,omitempty"`
+	// Engine is what sent the load: epoll, portable, remote, or a driver's name.
+	Engine string `json:"engine,omitempty"`
+	// Sysctls are those that were set, in a private network namespace.
+	Sysctls map[string]string `json:"sysctls,omitempty"`
+}
+
+// Warning qualifies a result, and says what to do next.
+type Warning struct {
+	Code    string `json:"code"`
+	Message string `json:"message"`
+	// Group is the name of the group that it concerns, in a run with several.
+	Group string `json:"group,omitempty"`
+	// Contenders names those whose numbers it qualifies; empty means all.
+	Contenders []string `json:"contenders,omitempty"`
+}
+
+// Interval is an estimate with its 95% interval.
+type Interval struct {
+	Estimate float64 `json:"estimate"`
+	Low      float64 `json:"low"`
+	High     float64 `json:"high"`
+}
+
+// Outcomes of a gate.
+const (
+	GatePassed    = "passed"
+	GateFailed    = "failed"
+	GateUndecided = "undecided"
+)
+
+// Gate is the answer of --fail-if-slower.
+type Gate struct {
+	// Margin is the loss that is allowed, as a fraction.
+	Margin  float64     `json:"margin"`
+	Outcome string      `json:"outcome"`
+	Summary string      `json:"summary"`
+	Checks  []GateCheck `json:"checks"`
+}
+
+// GateCheck sets the new build against the old on one via.
+type GateCheck struct {
+	Group   string `json:"group,omitempty"`
+	Old     string `json:"old"`
+	New     string `json:"new"`
+	Outcome string `json:"outcome"`
+	// Ratio is the new build's speed over the old one's.
+	Ratio  *Interval `json:"ratio,omitempty"`
+	Reason string    `json:"reason"`
+}

@@ -1,0 +1,38 @@
+package record
+
+// Soak is one contender under load for a long time.
+type Soak struct {
+	Contender string `json:"contender"`
+	// Outcome is "steady", "drifting", "failed" or "too-short".
+	Outcome   string  `json:"outcome"`
+	Summary   string  `json:"summary"`
+	DurationS float64 `json:"duration_s"`
+	// Samples are bounded in number: in a long soak each covers more time.
+	Samples []SoakSample `json:"samples"`
+	Trends  []Trend      `json:"trends"`
+}
+
+// SoakSample is the load and the tiers at one time.
+type SoakSample struct {
+	Point
+	Tiers []TierSample `json:"tiers"`
+}
+
+// TierSample is what a tier held at one time.
+type TierSample struct {
+	Name        string  `json:"name"`
+	Cores       float64 `json:"cores"`
+	MemoryBytes int64   `json:"memory_bytes"`
+	Descriptors int     `json:"descriptors"`
+	Threads     int     `json:"threads"`
+}
+
+// Trend is the slope of one quantity.
+type Trend struct {
+	// Tier is empty for throughput, errors and latency.
+	Tier string `json:"tier,omitempty"`
+	// Metric is rps, errors, p99_ms, memory_bytes, descriptors or threads.
+	Metric   string   `json:"metric"`
+	PerHour  Interval `json:"per_hour"`
+	Drifting bool     `json:"drifting"`
+}

@@ -1,0 +1,27 @@
+package record
+
+// Tune is a search over settings. The race that confirms it is the run's only
+// group, whose first contender is the starting point.
+type Tune struct {
+	// Outcome is "gain", "no-gain" or "unfinished".
+	Outcome string `json:"outcome"`
+	Summary string `json:"summary"`
+	// Start and Best name contenders of the confirming race and of the run's study.
+	Start string `json:"start"`
+	Best  string `json:"best,omitempty"`
+	// Changes are the settings in which Best differs from Start.
+	Changes map[string]string `json:"changes,omitempty"`
+	// Gain is Best's throughput over Start's, from the confirming race alone.
+	Gain   *Interval `json:"gain,omitempty"`
+	Trials []Trial   `json:"trials"`
+}
+
+// Trial is one candidate's showing in one round of the search.
+type Trial struct {
+	Round    int               `json:"round"`
+	Name     string            `json:"name"`
+	Settings map[string]string `json:"settings"`
+	RPS      float64           `json:"rps"`
+	Kept     bool              `json:"kept"`
+	Reason   string            `json:"reason,omitempty"`
+}

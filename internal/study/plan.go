@@ -1,0 +1,180 @@
+// Package study holds the plan of an experiment as plain data. Flags, study
+// files and the built-in suites all produce a Study. It starts nothing, and
+// imports no other package of this module but load, for its parsers.
+package study
+
+import "time"
+
+// Study is a list of groups, and the method that they share.
+type Study struct {
+	Name        string  `json:"name"`
+	Description string  `json:"description,omitempty"`
+	Groups      []Group `json:"groups"`
+	Method      Method  `json:"method"`
+	// Knobs are the user's own settings for tune to search.
+	Knobs []Knob `json:"knobs,omitempty"`
+}
+
+// Method says how groups are raced. A zero field takes its default.
+type Method struct {
+	Slice  time.Duration `json:"slice,omitempty"`
+	Warmup time.Duration `json:"warmup,omitempty"`
+	Seed   int64         `json:"seed"`
+	// CPUs are the servers' CPUs, such as "2-5". The generator gets the rest.
+	CPUs string `json:"cpus,omitempty"`
+	// Kernel is KernelHost or KernelTuned.
+	Kernel string `json:"kernel,omitempty"`
+}
+
+// Kernel profiles.
+const (
+	KernelHost  = "host"
+	KernelTuned = "tuned"
+)
+
+// Group is the contenders that are compared under one load.
+type Group struct {
+	// Name tells the group from the others of its study, such as "c=100 gomaxprocs=1".
+	Name string `json:"name,omitempty"`
+	// Connections is 0 to choose: 100, or fewer where fewer saturate the app.
+	Connections int `json:"connections,omitempty"`
+	// GOMAXPROCS is the swept value, for the record; each App carries its own.
+	// It is 0 when not swept, and AllCPUs for every server CPU.
+	GOMAXPROCS int `json:"gomaxprocs,omitempty"`
+	// Vars are the other swept values, by name.
+	Vars    map[string]string `json:"vars,omitempty"`
+	Request Request           `json:"request"`
+	// Budget is the time under load. 0 takes DefaultBudget.
+	Budget     time.Duration `json:"budget,omitempty"`
+	Latency    Latency       `json:"latency"`
+	Contenders []Contender   `json:"contenders"`
+}
+
+// AllCPUs as a GOMAXPROCS value means one for each CPU that the servers have.
+const AllCPUs = -1
+
+// TimeUnderLoad is the group's budget. The default grows with the field, so
+// that each contender still gets enough slices.
+func (g Group) TimeUnderLoad() time.Duration {
+	if g.Budget > 0 {
+		return g.Budget
+	}
+	return max(30*time.Second, time.Duration(len(g.Contenders))*7600*time.Millisecond)
+}
+
+// Latency sets the open-loop phase, which runs every contender at one rate.
+type Latency struct {
+	Off bool `json:"off,omitempty"`
+	// Rate is in requests a second. 0 takes half of the slowest contender's throughput.
+	Rate float64 `json:"rate,omitempty"`
+	// Buckets are the lower edges of a histogram to report.
+	Buckets []time.Duration `json:"buckets,omitempty"`
+}
+
+// Request is what every contender of a group is sent.
+type Request struct {
+	Name   string `json:"name,omitempty"`
+	Method string `json:"method,omitempty"`
+	// Path, with its query. Empty means the path of the app's URL, or "/".
+	Path string `json:"path,omitempty"`
+	// Headers are "Name: value" lines.
+	Headers []string `json:"headers,omitempty"`
+	Body    []byte   `json:"body,omitempty"`
+	// Params are extra FastCGI params, for FastCGI spoken directly.
+	Params  map[string]string `json:"params,omitempty"`
+	Timeout time.Duration     `json:"timeout,omitempty"`
+	// PerConnection is 0 for keep-alive, 1 for a new connection each, or the requests a connection.
+	PerConnection int `json:"per_connection,omitempty"`
+	ExpectStatus  int `json:"expect_status,omitempty"`
+	// ExpectBody is text that every body must contain.
+	ExpectBody string `json:"expect_body,omitempty"`
+	HTTP2      bool   `json:"http2,omitempty"`
+	Insecure   bool   `json:"insecure,omitempty"`
+	CAFile     string `json:"ca_file,omitempty"`
+}
+
+// Contender is an app and a via, with their settings.
+type Contender struct {
+	App App `json:"app"`
+	Via Via `json:"via"`
+}
+
+// Name is APP/VIA.
+func (c Contender) Name() string { return c.App.Name + "/" + c.Via.Name }
+
+// Link is a protocol on a kind of socket.
+type Link string
+
+// The four links.
+const (
+	HTTP     Link = "http"
+	HTTPUnix Link = "http-unix"
+	FCGI     Link = "fcgi"
+	FCGIUnix Link = "fcgi-unix"
+)
+
+// App is a program that answers requests. It has a Command or a URL.
+type App struct {
+	Name string `json:"name"`
+	// Command is run by sh. {port} {addr} {socket} {listen} {dir} {servebench}
+	// and each service's values, such as {db.dsn}, are filled in, here and in Env.
+	Command string `json:"command,omitempty"`
+	// URL is a server that is already running.
+	URL string            `json:"url,omitempty"`
+	Dir string            `json:"dir,omitempty"`
+	Env map[string]string `json:"env,omitempty"`
+	// Build is run by sh, once, before the first boot.
+	Build  string `json:"build,omitempty"`
+	Speaks []Link `json:"speaks,omitempty"`
+	// Ready is a path that answers with a status below 400 once the app is ready.
+	Ready        string        `json:"ready,omitempty"`
+	StartTimeout time.Duration `json:"start_timeout,omitempty"`
+	// GOMAXPROCS is 0 or AllCPUs for one on each server CPU.
+	GOMAXPROCS int `json:"gomaxprocs,omitempty"`
+	// Requires names programs without which the app is skipped.
+	Requires []string  `json:"requires,omitempty"`
+	Services []Service `json:"services,omitempty"`
+}
+
+// Service is a backing program. Each contender gets its own, as a tier.
+type Service struct {
+	Name string `json:"name"`
+	// Kind is "mariadb", or "command" for any other program.
+	Kind string `json:"kind"`
+	// Seed is SQL that a MariaDB runs once, before the first boot.
+	Seed string `json:"seed,omitempty"`
+	// Command is run by sh, with its own {port}, {addr} and {dir}.
+	Command string `json:"command,omitempty"`
+}
+
+// Via is a way to reach an app.
+type Via struct {
+	// Name labels the via; it is the Kind unless the study says otherwise.
+	Name string `json:"name"`
+	// Kind is direct, nginx-http, nginx-http-unix, nginx-fcgi, nginx-fcgi-unix,
+	// nginx-tls, caddy-http, caddy-fcgi, haproxy-http or go-proxy.
+	Kind     string   `json:"kind"`
+	Settings Settings `json:"settings"`
+}
+
+// Settings adjust a via's proxy. A zero field takes the value that an expert would choose.
+type Settings struct {
+	Workers int `json:"workers,omitempty"`
+	// Pool is the idle upstream connections kept; 0 turns upstream keep-alive off.
+	Pool      *int  `json:"pool,omitempty"`
+	Buffering *bool `json:"buffering,omitempty"`
+	Gzip      bool  `json:"gzip,omitempty"`
+	// Stock leaves go-proxy's ReverseProxy as it comes.
+	Stock bool `json:"stock,omitempty"`
+	// Params are extra FastCGI params, such as SCRIPT_FILENAME.
+	Params map[string]string `json:"params,omitempty"`
+	// Template is the text of the user's own nginx template.
+	Template string `json:"template,omitempty"`
+}
+
+// Knob is an environment variable of the app, also filled in as {NAME} in its
+// command, with the values that tune may try. The first is the starting point.
+type Knob struct {
+	Name   string   `json:"name"`
+	Values []string `json:"values"`
+}
