@@ -1,0 +1,133 @@
+package study
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+// Nearest returns the choice that word was most probably meant to be, or ""
+// when none is close.
+func Nearest(word string, choices []string) string {
+	fold := strings.NewReplacer("_", "-", " ", "-")
+	word = fold.Replace(strings.ToLower(word))
+	if word == "" || len(word) > 100 {
+		return ""
+	}
+	best, least := "", math.MaxInt
+	for _, choice := range choices {
+		folded := fold.Replace(strings.ToLower(choice))
+		edits := distance([]rune(word), []rune(folded))
+		shares := min(len(word), len(folded)) >= 3 && (strings.HasPrefix(folded, word) || strings.HasPrefix(word, folded))
+		if (shares || edits <= max(1, max(len(word), len(folded))/3)) && edits < least {
+			best, least = choice, edits
+		}
+	}
+	return best
+}
+
+// distance counts edits; swapping two neighbours, the commonest slip, is one.
+func distance(a, b []rune) int {
+	rows := make([][]int, len(a)+1)
+	for i := range rows {
+		rows[i] = make([]int, len(b)+1)
+		for j := range rows[i] {
+			if i == 0 || j == 0 {
+				rows[i][j] = i + j
+				continue
+			}
+			change := rows[i-1][j-1]
+			if a[i-1] != b[j-1] {
+				change++
+			}
+			rows[i][j] = min(change, rows[i-1][j]+1, rows[i][j-1]+1)
+			if i > 1 && j > 1 && a[i-1] == b[j-2] && a[i-2] == b[j-1] {
+				rows[i][j] = min(rows[i][j], rows[i-2][j-2]+1)
+			}
+		}
+	}
+	return rows[len(a)][len(b)]
+}
+
+// Unknown is the error for a word that is none of the choices. It names the nearest.
+func Unknown(what, word string, choices []string) error {
+	if near := Nearest(word, choices); near != "" {
+		return fmt.Errorf("unknown %s %.60q; did you mean %q? The choices are %s", what, word, near, list(choices))
+	}
+	return fmt.Errorf("unknown %s %.60q; the choices are %s", what, word, list(choices))
+}
+
+func list(words []string) string { return strings.Join(words, ", ") }
+
+// parseWhole reads a whole number, also as 1_000, 1e3 or 100.0.
+func parseWhole(text string, low, high int) (int, error) {
+	number, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 64)
+	// In much of the world 1.000 is a thousand, so it is refused, not read as one.
+	_, fraction, _ := strings.Cut(text, ".")
+	if err != nil || number != math.Trunc(number) || number < float64(low) || number > float64(high) || fraction == "000" {
+		return 0, fmt.Errorf("%.60q is not a whole number from %d to %d", text, low, high)
+	}
+	return int(number), nil
+}
+
+// parseSwitch takes on and off too, since nginx's users write those.
+func parseSwitch(text string) (bool, error) {
+	switch strings.ToLower(strings.TrimSpace(text)) {
+	case "true", "on", "yes":
+		return true, nil
+	case "false", "off", "no":
+		return false, nil
+	}
+	return false, fmt.Errorf("%.60q is neither true nor false", text)
+}
+
+// ParseGOMAXPROCS reads a number of threads, or "all" for AllCPUs.
+func ParseGOMAXPROCS(text string) (int, error) {
+	if strings.EqualFold(strings.TrimSpace(text), "all") {
+		return AllCPUs, nil
+	}
+	n, err := parseWhole(text, 1, maxWorkers)
+	if err != nil {
+		return 0, fmt.Errorf(`%w, nor "all"`, err)
+	}
+	return n, nil
+}
+
+// parseDuration reads a time above zero. A bare number is refused: 30 could be seconds or milliseconds.
+func parseDuration(text string) (time.Duration, error) {
+	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || d <= 0 || d > maxDuration {
+		return 0, fmt.Errorf("%.60q is not a time above zero and within 30 days; give a unit, as in 150ms, 30s or 2m", text)
+	}
+	return d, nil
+}
+
+var variableName = regexp.MustCompile(`^[A-Za-z_][A-Za-z0-9_]*$`)
+
+func checkVariable(what, name string) error {
+	if !variableName.MatchString(name) {
+		return fmt.Errorf("%.60q cannot name a %s; use letters, digits and _, and no digit first", name, what)
+	}
+	return nil
+}
+
+// checkName keeps APP/VIA unambiguous and a table's rows on one line.
+func checkName(what, name string) error {
+	switch {
+	case strings.TrimSpace(name) == "":
+		return errors.New("every " + what + " needs a name")
+	case len(name) > maxName:
+		return fmt.Errorf("the %s name %.30q is too long; the limit is %d bytes", what, name, maxName)
+	case strings.Contains(name, "/") || hasControl(name):
+		return fmt.Errorf("the %s name %q holds a slash or a control character; choose another", what, name)
+	}
+	return nil
+}
+
+func hasControl(text string) bool {
+	return strings.ContainsFunc(text, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f })
+}
