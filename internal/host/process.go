@@ -1,0 +1,116 @@
+package host
+
+import (
+	"slices"
+	"sync"
+	"time"
+)
+
+// Process is one process at one moment.
+type Process struct {
+	PID, Parent int
+	Name        string
+	// CPU is its own, with that of its finished threads.
+	CPU time.Duration
+	// reaped is the CPU of the children that it has waited for, in whole ticks.
+	reaped time.Duration
+	// started tells it from a later process with the same PID.
+	started int64
+}
+
+// Footprint is what some processes hold together.
+type Footprint struct {
+	// Memory is resident bytes, with pages that they share counted once.
+	Memory int64
+	// Peak is Memory, or more if one of them has held more by itself.
+	Peak                 int64
+	Descriptors, Threads int
+}
+
+// Meter accounts for everything below a root process, but not for the root.
+// It is safe for concurrent use.
+type Meter struct {
+	root int
+
+	mu    sync.Mutex
+	seen  map[int]Process
+	gone  time.Duration // the last seen CPU of processes that have ended
+	total time.Duration
+	peak  int64
+}
+
+// NewMeter watches the descendants of root.
+func NewMeter(root int) *Meter { return &Meter{root: root, seen: map[int]Process{}} }
+
+// CPU returns all the CPU used so far, also by processes that have ended, and
+// the processes now at work.
+func (m *Meter) CPU() (time.Duration, []Process) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	root, below := tree(m.root)
+
+	// Two sums, each of which can only fall short. The kernel's is in ticks, and
+	// misses children that nobody waits for; ours misses what happened between looks.
+	kernel := root.reaped
+	now := make(map[int]Process, len(below))
+	for _, p := range below {
+		kernel += p.CPU + p.reaped
+		now[p.PID] = p
+	}
+	for pid, old := range m.seen {
+		current, listed := now[pid]
+		if !listed && stillRuns(old) {
+			now[pid] = old // a walk can miss a process whose parent is just ending
+		} else if !listed || current.started != old.started {
+			m.gone += old.CPU
+		}
+	}
+	m.seen = now
+	ours := m.gone
+	for _, p := range now {
+		ours += p.CPU
+	}
+	m.total = max(m.total, kernel, ours)
+	return m.total, withoutShells(below)
+}
+
+// Footprint measures processes that CPU returned. Its Peak covers every call so far.
+func (m *Meter) Footprint(processes []Process) Footprint {
+	f := footprint(processes)
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.peak = max(m.peak, f.Peak, f.Memory)
+	f.Peak = m.peak
+	return f
+}
+
+// withoutShells drops each sh that only waits for the command that it started.
+func withoutShells(processes []Process) []Process {
+	return slices.DeleteFunc(slices.Clone(processes), func(p Process) bool {
+		return (p.Name == "sh" || p.Name == "dash" || p.Name == "bash") &&
+			slices.ContainsFunc(processes, func(child Process) bool { return child.Parent == p.PID })
+	})
+}
+
+// Descendants lists every process below root, parents first.
+func Descendants(root int) []Process {
+	_, below := tree(root)
+	return below
+}
+
+// treeAmong picks root and its descendants out of a list of all processes.
+func treeAmong(all []Process, pid int) (root Process, below []Process) {
+	children := map[int][]Process{}
+	for _, p := range all {
+		if p.PID == pid {
+			root = p
+		} else {
+			children[p.Parent] = append(children[p.Parent], p)
+		}
+	}
+	below = children[pid]
+	for i := 0; i < len(below); i++ {
+		below = append(below, children[below[i].PID]...)
+	}
+	return root, below
+}

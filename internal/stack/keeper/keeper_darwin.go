@@ -1,0 +1,25 @@
+package keeper
+
+import (
+	"os"
+	"syscall"
+
+	"github.com/servebench/servebench/internal/host"
+)
+
+// adoptOrphans cannot on macOS, where a process escapes once it has left both
+// its parent and its process group.
+func adoptOrphans() error { return nil }
+
+func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+
+func signalAll(group int, signal syscall.Signal) {
+	for _, p := range host.Descendants(os.Getpid()) {
+		if own, err := syscall.Getpgid(p.PID); err == nil && own != group {
+			_ = syscall.Kill(p.PID, signal) // it may have ended already
+		}
+	}
+	_ = syscall.Kill(-group, signal)
+}
+
+func widenPipe(int) {}
