@@ -1,0 +1,167 @@
+package load
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"time"
+)
+
+// Defaults and limits.
+const (
+	DefaultConnections = 10
+	DefaultTimeout     = 5 * time.Second
+	MaxConnections     = 1 << 20
+	MaxThreads         = 1024
+	MaxRate            = 1e9      // requests a second
+	MaxHeaderBytes     = 64 << 10 // of one response; more is a protocol error
+
+	// longest keeps sums of times far from overflow.
+	longest = 10 * 365 * 24 * time.Hour
+)
+
+// Header is one header line.
+type Header struct{ Name, Value string }
+
+// Expect says what a correct response is. The zero value accepts any complete
+// response with a status from 200 to 399. Bodies are checked as they arrive,
+// without chunk framing and without being decompressed.
+type Expect struct {
+	Status int // the exact status, which may be 400 or more
+
+	Body      []byte // the whole body, if CheckBody is set
+	CheckBody bool
+
+	Prefix, Suffix []byte // for a body that changes: the parts that stay fixed
+	Contains       []byte
+
+	MinLength, MaxLength int64 // body bytes; a MaxLength of 0 sets no bound
+}
+
+// Target is one request and the response that it should get.
+type Target struct {
+	Name   string // labels its result; the default is the method and URL
+	URL    string // see the package comment for the forms
+	Path   string // if set, replaces the path and query of the request: "/items?page=2"
+	Method string // GET by default
+	Header []Header
+	Body   []byte
+
+	// Params add to, or replace, the parameters of a FastCGI request. With
+	// DOCUMENT_ROOT set, SCRIPT_FILENAME defaults to the request's path under it.
+	Params map[string]string
+
+	Expect Expect
+}
+
+// Config describes a generator. It is plain data and survives JSON.
+type Config struct {
+	// Targets are requested in turn.
+	Targets []Target
+
+	// Connections is how many requests can be in flight, one to a connection,
+	// over HTTP/2 as well. With targets on several hosts, each host gets up to
+	// this many connections. The default is DefaultConnections.
+	Connections int
+
+	// Threads is the number of epoll loops, at most one for each connection. The
+	// default is one for each of CPUs, or else half of the machine's, up to 8.
+	Threads int
+
+	// Timeout bounds a request, from connecting to the last byte of the
+	// response. The default is DefaultTimeout.
+	Timeout time.Duration
+
+	// RequestsPerConn closes a connection after so many requests: 0 keeps it
+	// alive, and 1 opens a new one for each request.
+	RequestsPerConn int
+
+	UnixSocket string // connect here, whatever host the URLs name
+	HTTP2      bool   // speak HTTP/2: by ALPN over TLS, else by prior knowledge
+	Insecure   bool   // accept any certificate
+	CAPEM      []byte // trust these certificates in place of the system's
+	ServerName string // for SNI and the certificate; the default is the URL's host
+
+	CPUs     []int // pin the epoll loops to these
+	Portable bool  // use the portable engine even where epoll would serve
+}
+
+// Validate reports the first fault in c. It does not use the network.
+func (c Config) Validate() error {
+	_, err := newPlan(c)
+	return err
+}
+
+func (c Config) checkNumbers() error {
+	switch {
+	case len(c.Targets) == 0:
+		return errors.New("no target: give a URL")
+	case c.Connections < 0 || c.Connections > MaxConnections:
+		return fmt.Errorf("%d connections: give 1 to %d", c.Connections, MaxConnections)
+	case c.Threads < 0 || c.Threads > MaxThreads:
+		return fmt.Errorf("%d threads: give 1 to %d", c.Threads, MaxThreads)
+	case c.Timeout < 0 || c.Timeout > longest:
+		return fmt.Errorf("a timeout of %v: give a positive one, such as 2s", c.Timeout)
+	case c.RequestsPerConn < 0:
+		return fmt.Errorf("%d requests a connection: give 1 or more, or 0 for keep-alive", c.RequestsPerConn)
+	}
+	for _, cpu := range c.CPUs {
+		if cpu < 0 || cpu >= MaxThreads {
+			return fmt.Errorf("CPU %d: give numbers from 0 to %d", cpu, MaxThreads-1)
+		}
+	}
+	return nil
+}
+
+func (e Expect) check() error {
+	switch {
+	case e.Status != 0 && (e.Status < 100 || e.Status > 999):
+		return fmt.Errorf("expected status %d: give one from 100 to 999", e.Status)
+	case e.MinLength < 0 || e.MaxLength < 0 || e.MaxLength > 0 && e.MinLength > e.MaxLength:
+		return fmt.Errorf("no body has from %d to %d bytes: correct the expected lengths", e.MinLength, e.MaxLength)
+	}
+	return nil
+}
+
+// Burst is one stretch of load. It stops sending after Duration or after
+// Requests, whichever comes first, and then waits for the requests in flight,
+// which takes at most Config.Timeout.
+type Burst struct {
+	Duration time.Duration
+	Requests int64
+
+	// Rate is in requests a second; 0 makes a closed loop. A RateEnd other than
+	// 0 ramps in a straight line from Rate, which may then be 0, over Duration.
+	Rate, RateEnd float64
+
+	Connections int  // use only the first so many; 0 uses all
+	Series      bool // keep Result.Series
+
+	// OnSecond is called after each whole second, on the goroutine that called
+	// Run. The Second's histogram is valid only during the call.
+	OnSecond func(Second) `json:"-"`
+}
+
+// Validate reports the first fault in b.
+func (b Burst) Validate() error {
+	for _, rate := range []float64{b.Rate, b.RateEnd} {
+		if math.IsNaN(rate) || rate < 0 || rate > MaxRate {
+			return fmt.Errorf("a rate of %g: give one from 0 to %.0f a second", rate, MaxRate)
+		}
+	}
+	switch {
+	case b.Duration < 0 || b.Duration > longest:
+		return fmt.Errorf("a duration of %v: give a positive one of at most ten years", b.Duration)
+	case b.Requests < 0:
+		return fmt.Errorf("%d requests: give 1 or more", b.Requests)
+	case b.Duration == 0 && b.Requests == 0:
+		return errors.New("the burst would never end: give a duration or a number of requests")
+	case b.RateEnd != 0 && b.Duration == 0:
+		return errors.New("a ramp has no slope without a duration: give one")
+	case b.Connections < 0:
+		return fmt.Errorf("%d connections: give 1 or more, or 0 for all", b.Connections)
+	}
+	return nil
+}
+
+func (b Burst) open() bool { return b.Rate > 0 || b.RateEnd > 0 }

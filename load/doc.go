@@ -1,0 +1,48 @@
+// Package load generates HTTP and FastCGI load, checks every response and
+// counts what happened. It imports nothing else of servebench.
+//
+// A [Generator] owns the connections that a [Config] describes. Each call of
+// [Generator.Run] sends one [Burst] and returns its [Result]. Between bursts
+// the generator rests: its connections stay open and it uses no CPU.
+//
+// # Addresses
+//
+//	http://HOST[:PORT]/PATH    HTTP/1.1, or HTTP/2 without TLS if Config.HTTP2
+//	https://HOST[:PORT]/PATH   the same over TLS
+//	fcgi://HOST:PORT/PATH      FastCGI
+//	http+unix:///SOCKET        HTTP over a unix socket
+//	fcgi+unix:///SOCKET        FastCGI over a unix socket
+//
+// In the unix forms the URL's path names the socket, so the request is for "/"
+// unless [Target.Path] gives another.
+//
+// # Closed and open loops
+//
+// In a closed loop each connection sends its next request as soon as the last
+// is answered. That finds a server's throughput, and its latency is mostly
+// queueing. In an open loop requests fall due on a schedule, whatever the server
+// does. One that finds every connection busy waits and keeps its due time, so a
+// stall shows in the percentiles.
+//
+// # Counting
+//
+// Every request ends as ok or as failed, with one [Cause]. Only ok responses
+// count towards a rate. Latency holds the ok responses and the timeouts, so a
+// quick error cannot improve it and a lost reply cannot hide. A request that has
+// to open its connection is timed from before it does. All times come from the
+// monotonic clock.
+//
+// A server may close an idle connection at any moment. That is no failure: the
+// connection is opened again when it is next needed. If the close crosses a
+// request that the server evidently did not read, the request is sent once more
+// and counted once; see [Result.Resent]. A request that the server read and
+// dropped is a failure.
+//
+// # Engines
+//
+// On Linux, plain HTTP/1.1 and FastCGI run on one epoll loop for each thread,
+// with two system calls and no allocation for a request. A loop keeps its
+// processor while it waits, so the package raises GOMAXPROCS, if it must, to one
+// more than the number of loops that run at once. TLS, HTTP/2 and other systems
+// use a portable engine, which counts in the same way and costs more CPU.
+package load
