@@ -1,0 +1,149 @@
+package record
+
+import (
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+)
+
+var (
+	secretWords = wordSet("pass pw pwd auth authorization authentication cookie session sid sig signature " +
+		"jwt bearer credential credentials creds secrets salt otp csrf xsrf hmac")
+	// secretEndings also match run together with other words, as in PGPASSWORD and JSESSIONID.
+	secretEndings = []string{"password", "passwd", "passphrase", "secret", "token", "apikey", "accesskey",
+		"secretkey", "privatekey", "authkey", "sessionid", "sessid"}
+	// aboutWords end a name that is about a secret without being one, as in TOKEN_TTL.
+	aboutWords = wordSet("file path dir url uri endpoint host port sock socket ttl timeout lifetime expiry expires age mode type " +
+		"method name count size length len limit cache tickets enabled required store driver provider user username rounds cost")
+	plainKeys = wordSet("sort cache primary foreign partition public routing idempotency websocket socket shard row hash lookup")
+
+	nameWord    = regexp.MustCompile(`[A-Z]+[a-z]*|[a-z]+`)
+	authScheme  = regexp.MustCompile(`^(?i:bearer|basic|digest|token|negotiate) +`)
+	placeholder = regexp.MustCompile(`^(|\*\*\*|\$[A-Z_][A-Z0-9_]*|\$[a-z]+_[a-z_]+|\$\{\w+\}|\$\(.*|\{[\w.]+\}|(?i:true|false|on|off|yes|no|none|null))$`)
+)
+
+func wordSet(words string) map[string]bool {
+	set := map[string]bool{}
+	for word := range strings.FieldsSeq(words) {
+		set[word] = true
+	}
+	return set
+}
+
+// isSecret judges a header, variable, flag or field by whole words of its name,
+// so that "author", "max_tokens" and "proxy_pass" are left alone.
+func isSecret(name, value string) bool {
+	words := nameWord.FindAllString(name, -1)
+	for i, word := range words {
+		words[i] = strings.ToLower(word)
+	}
+	if len(words) == 0 || aboutWords[words[len(words)-1]] {
+		return false
+	}
+	switch last := words[len(words)-1]; {
+	case last == "pwd" && strings.HasPrefix(value, "/"):
+		return false
+	case len(words) > 1 && words[1] == "pass" && (words[0] == "proxy" || words[0] == "fastcgi"):
+		return false
+	case last == "key" && len(words) == 1:
+		return len(value) >= 8 // a short one is more likely a key-value store's
+	case last == "key" && !plainKeys[words[len(words)-2]] && !strings.HasPrefix(value, "/"):
+		return true
+	}
+	for i, word := range words {
+		ends := func(ending string) bool { return strings.HasSuffix(word, ending) }
+		if secretWords[word] || slices.ContainsFunc(secretEndings, ends) || i > 0 && word == "key" && slices.Contains(secretEndings, words[i-1]+word) {
+			return true
+		}
+	}
+	return false
+}
+
+// A form is a shape of text that holds a secret. Its pattern has a group called
+// "value" for each way to write it, and one called "name" if the name decides.
+type form struct {
+	// hint is text that every match contains; it spares most strings the pattern.
+	hint    string
+	pattern *regexp.Regexp
+}
+
+const (
+	anyName     = `(?P<name>[A-Za-z_][\w.\[\]-]*)`
+	quotedValue = `\\"(?P<value>[^"\n]*)\\"|"(?P<value>(?:[^"\\\n]|\\.)*)"|'(?P<value>[^'\n]*)'`
+	restOfLine  = `(?P<value>[^\s'"\\](?:[^\r\n'"\\]*[^\s'"\\])?)`
+)
+
+var forms = sync.OnceValue(func() []form {
+	var list []form
+	for _, f := range [][2]string{
+		{"PRIVATE KEY", `(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(?P<value>.*?)\s*(?:-----END|$)`},
+		// A URL's password, or a token in place of its user. Digits and a slash are a port and a path.
+		{"@", `://[^\s/:@'"\[]*:(?P<value>[^\s/'"]+|\d*[^\s\d/'"][^\s@'"]*)@`},
+		{"@", `\bhttps?://(?P<value>[^\s/:@'"?]+)@`},
+		// The DSN of Go's MySQL driver.
+		{"@", `(?:^|[\s='"])[\w.-]+:(?P<value>[^\s/'"][^\s'"]*)@(?:tcp\(|unix\(|/)`},
+		// Headers: known ones anywhere, and others where they start a line or a quoted argument.
+		{":", `(?i)\b(?:authorization|cookie):[ \t]*(?:` + quotedValue + `|` + restOfLine + `)`},
+		{":", `(?m)(?:^[ \t<>]*|-H ?['"]|--header[ =]['"])(?P<name>[A-Za-z]\w*[_-][\w-]+):[ \t]*(?:` + quotedValue + `|` + restOfLine + `)`},
+		{":", `(?:-H ?['"]|--header[ =]['"])` + anyName + `:[ \t]*` + restOfLine},
+		{":", `(?m)^[ \t]*` + anyName + `:[ \t]+(?:` + quotedValue + `|(?P<value>\S+))\r?$`},
+		{":", `(?i)\b(?P<name>x-[\w-]+|api[_-]?key):[ \t]*(?:` + quotedValue + `|(?P<value>[^\s'",;]+))`},
+		{":", `(?i)\b(?:password|passwd|secret|token): ?(?P<value>[a-z_-]*\d[^\s'",;]{3,}|[a-z_-]{3,}\d+\b)`},
+		// JSON, also inside a quoted string, and Python's dicts.
+		{":", `['"]` + anyName + `\\?['"]\s*:\s*\[?(?:` + quotedValue + `|(?P<value>\d{4,}))`},
+		// Queries, forms, variables, flags and keyword DSNs.
+		{"=", anyName + `(?:=| = )(?:` + quotedValue + `|(?P<value>[^\s&;'"\\]*[^\s&;'"\\,:.)]))`},
+		{"-", `(?:^|\s)--?` + anyName + `[ \t]+(?:` + quotedValue + `|(?P<value>[^\s'"|&;<>-][^\s;]*))`},
+		{":", `(?:^|\s)(?:-u|--user)[ =]['"]?[^\s:]+:(?P<value>[^\s'"]*[^\s\d'"][^\s'"]*)`},
+		{" -p", `\b(?:mysql|mariadb)\w* (?:[^\n|;&]* )?-p(?:` + quotedValue + `|(?P<value>[^\s'"]+))`},
+		// Directives of nginx, Caddy and HAProxy.
+		{" ", `(?:_set_header|add_header|fastcgi_param|header_up|set-header|add-header|(?m:^)[ \t]*env)[ \t]+"?` + anyName + `"?[ \t]+(?:` + quotedValue + `|(?P<value>[^\s;]+))`},
+		{"'", `(?i)\bidentified by '(?P<value>[^']*)'`},
+		{"</", `<` + anyName + `>(?P<value>[^<]+)</`},
+		{"form-data", `form-data; name="` + anyName + `"\r?\n\r?\n(?P<value>[^\r\n]+)`},
+		{"earer ", `\b[Bb]earer (?P<value>[\w.~+/=-]*\d[\w.~+/=-]*|[\w.~+/=-]{16,})`},
+		// Tokens that announce themselves.
+		{"eyJ", `\b(?P<value>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`},
+		{"", `\b(?P<value>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk_live_|sk_test_|sk-|AKIA|AIza)[\w-]{16,})`},
+	} {
+		list = append(list, form{f[0], regexp.MustCompile(f[1])})
+	}
+	return list
+})
+
+func (m *masker) byForm(s string) string {
+	for _, f := range forms() {
+		if strings.Contains(s, f.hint) {
+			s = m.apply(f.pattern, s, 0)
+		}
+	}
+	return s
+}
+
+// maxNesting bounds the search inside innocent values, as in --url=/a?next=/b?token=x.
+const maxNesting = 4
+
+func (m *masker) apply(pattern *regexp.Regexp, s string, depth int) string {
+	var out strings.Builder
+	from := 0
+	for _, match := range pattern.FindAllStringSubmatchIndex(s, -1) {
+		name, start, end := "", 0, 0
+		for i, group := range pattern.SubexpNames() {
+			if a, b := match[2*i], match[2*i+1]; a >= 0 && group == "name" {
+				name = s[a:b]
+			} else if a >= 0 && group == "value" {
+				start, end = a, b
+			}
+		}
+		value := s[start:end]
+		if name == "" || isSecret(name, value) {
+			value = m.hide(value)
+		} else if depth < maxNesting {
+			value = m.apply(pattern, value, depth+1)
+		}
+		out.WriteString(s[from:start] + value)
+		from = end
+	}
+	return out.String() + s[from:]
+}

@@ -1,0 +1,120 @@
+package record
+
+import (
+	"encoding/json"
+	"strings"
+	"testing"
+
+	"github.com/servebench/servebench/internal/study"
+)
+
+func TestMaskTextFindsSecrets(t *testing.T) {
+	// Each is a text with the secret at §.
+	for _, text := range []string{
+		"http://bob:§@db.test/x", "https://§@git.test/", "postgres://app:§@db:5432/x?sslmode=off", "redis://:§@cache",
+		"http://a.test/?id=1&access_token=§&b=2", `Get "http://a.test/?apiKey=§": refused`, "/x?key=§",
+		"--url=/a?next=/b?token=§", "/x?X-Amz-Signature=§", "user[password]=§&a=b",
+		"DSN=app:§@tcp(127.0.0.1:3306)/db ./app", "host=db password=§ user=x", "Server=db;Pwd=§;",
+		"PGPASSWORD=§ ./app", "SECRET_KEY_BASE='§' rails s", `AWS_SECRET_ACCESS_KEY="§" ./app`, "STRIPE_KEY=§ x",
+		"./app --db-password § -port 1", "./app -v -token §", "./app --api-key=§", "curl -u bob:§ x", "mysql -u root -p§ db",
+		"Authorization: Bearer §", "curl -H 'Cookie: §' x", "curl -H 'Token: §' x", "X-Api-Key: §\r\nHost: a", "got X-Auth-Token: § from 1",
+		"password: §", "login with password: § failed", `{"user":"a","password":"§"}`, `"{\"token\":\"§\"}"`, "{'secret': '§'}",
+		`proxy_set_header Authorization "Basic §";`, "fastcgi_param DB_PASSWORD §;", "CREATE USER a IDENTIFIED BY '§';",
+		"<password>§</password>", "form-data; name=\"password\"\r\n\r\n§\r\n--x", "sent bearer § twice",
+		"-----BEGIN RSA PRIVATE KEY-----\n§\n-----END RSA PRIVATE KEY-----",
+	} {
+		want := strings.ReplaceAll(text, "§", Mask)
+		if got := MaskText(strings.ReplaceAll(text, "§", "s3cr3tV4lue")); got != want {
+			t.Errorf("got %q, want %q", got, want)
+		}
+		if got := MaskText(want); got != want {
+			t.Errorf("masking again turned %q into %q", want, got)
+		}
+	}
+	for _, password := range []string{"p@ss", "a/b+c", "12x/y", "1"} {
+		if got := MaskText("mysql://u:" + password + "@db/x"); got != "mysql://u:***@db/x" {
+			t.Errorf("password %q: got %q", password, got)
+		}
+	}
+}
+
+func TestMaskTextLeavesInnocentText(t *testing.T) {
+	for _, text := range []string{
+		"http://127.0.0.1:8080/users/a@b.test?author=ann&sort_key=name&max_tokens=5&key=7", "http://[::1]:80/@me",
+		"proxy_pass http://app;", "fastcgi_pass unix:/tmp/a.sock;", "keepalive=300 monkey=1 bypass=2 PWD=/srv", "ssh://root@host",
+		"TOKEN_TTL=60 PASSWORD_FILE=/run/pw AUTH=off ./app", "API_TOKEN=$API_TOKEN DB_PASSWORD={db.password} ./app",
+		"invalid token: unexpected end of input", "auth: no such user", "docker run -u 1000:1000 -p8080:80 x",
+		"proxy_set_header Authorization $http_authorization;", "Authorization: Bearer $TOKEN", "ssl_certificate_key /tmp/key.pem;",
+		"c=100 gomaxprocs=1", "p99<20ms,errors<0.1%", "the bearer of bad news", "</script><b>x", "fcgi+unix:///tmp/a.sock",
+		"status 401; pass a header with -H 'Accept: text/html'",
+	} {
+		if got := MaskText(text); got != text {
+			t.Errorf("%q became %q", text, got)
+		}
+	}
+}
+
+func secretRun() *Run {
+	app := study.App{Name: "shop", Command: "./shop --token flag-secret-1", Env: map[string]string{"DB_PASS": "env secret 2", "MODE": "fast"}}
+	return &Run{
+		Kind:    KindCompare,
+		Command: []string{"servebench", "compare", "-H", "X-Key: header-secret-3", "--header=Cookie: a=cookie-secret-4; b=c", "-HToken:x1y", "--param", "PW=a b"},
+		Study: &study.Study{
+			Knobs: []study.Knob{{Name: "API_TOKEN", Values: []string{"knob-secret-5"}}},
+			Groups: []study.Group{{
+				Request:    study.Request{Headers: []string{"Authorization: Bearer bearer-secret-6"}, Body: []byte(`{"password":"body-secret-7"}`)},
+				Contenders: []study.Contender{{App: app}},
+			}},
+		},
+		Groups: []Group{{Contenders: []Contender{{
+			Name: "shop/direct", Reason: "rejected bearer-secret-6", Configs: map[string]string{"auth": "x knob-secret-5"},
+			Log: []string{"flag-secret-1 env secret 2 env+secret+2 header-secret-3 cookie-secret-4 body-secret-7 inherited-secret-8"},
+		}}}},
+		Warnings: []Warning{{Message: "redirects to /login?u=cookie-secret-4"}},
+	}
+}
+
+func TestMaskedFollowsSecretsThroughTheRun(t *testing.T) {
+	t.Setenv("DEPLOY_TOKEN", "inherited-secret-8")
+	run := secretRun()
+	before, _ := json.Marshal(run)
+	masked := Masked(run)
+	data, _ := json.Marshal(masked)
+	text := string(data) + string(masked.Study.Groups[0].Request.Body)
+	for _, leak := range []string{"secret", "x1y", "a b"} {
+		if strings.Contains(text, leak) {
+			t.Errorf("%q is left in %s", leak, text)
+		}
+	}
+	for _, kept := range []string{`"MODE":"fast"`, "Authorization: Bearer ***", "shop/direct", "--header=Cookie: ***", `"auth":"x ***"`} {
+		if !strings.Contains(text, kept) {
+			t.Errorf("%q is missing from %s", kept, text)
+		}
+	}
+	if after, _ := json.Marshal(run); string(after) != string(before) {
+		t.Errorf("the run in memory changed: %s", after)
+	}
+}
+
+func TestWeakPasswordDoesNotEatNames(t *testing.T) {
+	masked := Masked(&Run{
+		Command: []string{"--app", "DB_PASSWORD=orders TOKEN=postgres SECRET=winner ./app"},
+		Groups:  []Group{{Verdict: Verdict{Kind: Winner}, Contenders: []Contender{{Name: "orders/direct", App: "orders", Reason: "postgres and winners"}}}},
+	})
+	g := masked.Groups[0]
+	if c := g.Contenders[0]; c.Name != "orders/direct" || c.Reason != "postgres and winners" || g.Verdict.Kind != Winner {
+		t.Errorf("mangled: %+v", g)
+	}
+	if want := "DB_PASSWORD=*** TOKEN=*** SECRET=*** ./app"; masked.Command[1] != want {
+		t.Errorf("got %q, want %q", masked.Command[1], want)
+	}
+}
+
+func FuzzMaskText(f *testing.F) {
+	f.Add("a=b -H 'X: y' http://u:p@h")
+	f.Fuzz(func(t *testing.T, s string) {
+		if got := MaskText("http://u:s3cr3tV4lue@h/ " + s); strings.Contains(got, "s3cr3tV4lue") {
+			t.Errorf("the password is left in %q", got)
+		}
+	})
+}
