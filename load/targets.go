@@ -1,0 +1,175 @@
+package load
+
+import (
+	"bytes"
+	"encoding/binary"
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"os"
+	"path/filepath"
+	"regexp"
+	"strings"
+	"unicode/utf16"
+)
+
+// Limits of a targets file. Every request is built before the load starts, and
+// held in memory.
+const (
+	maxFileTargets  = 10_000
+	maxTargetsBytes = 64 << 20
+)
+
+// ReadTargets reads targets in either of vegeta's formats: "METHOD URL" lines,
+// each followed by its header lines and an "@FILE" line for a body; or JSON
+// objects with method, url, header and a base64 body. Blank lines and lines
+// that start with # are skipped.
+//
+// Errors start with name and a line number. A relative body file is looked for
+// in the working directory, and then beside name.
+func ReadTargets(r io.Reader, name string) ([]Target, error) {
+	return readTargets(r, name, func(path string) ([]byte, error) { return readBodyFile(path, filepath.Dir(name)) })
+}
+
+func readTargets(r io.Reader, name string, readBody func(string) ([]byte, error)) ([]Target, error) {
+	data, err := readBounded(r)
+	if err != nil {
+		return nil, fmt.Errorf("%s: %w", name, err)
+	}
+	text := targetsText(data)
+	var list targetList
+	var line int
+	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
+		line, err = list.readJSON(text)
+	} else {
+		line, err = list.readLines(text, readBody)
+	}
+	if err != nil {
+		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
+	}
+	if len(list.targets) == 0 {
+		return nil, fmt.Errorf("%s has no targets; write one to a line, as in GET http://localhost:8080/", name)
+	}
+	return list.targets, nil
+}
+
+var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
+
+// targetsText undoes what editors and shells do to a file, and blanks its
+// comments. Line numbers stay as they were.
+func targetsText(data []byte) string {
+	text := string(data)
+	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
+		if bytes.HasPrefix(data, []byte(mark)) {
+			units := make([]uint16, len(data)/2)
+			for i := range units {
+				units[i] = order.Uint16(data[2*i:])
+			}
+			text = string(utf16.Decode(units))
+		}
+	}
+	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(strings.TrimSuffix(text, "\x1a"))
+	// Files that were joined end to end have a mark at the start of each.
+	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\n\ufeff", "\n")
+	return commentLine.ReplaceAllString(text, "")
+}
+
+// targetList gathers targets within the limits.
+type targetList struct {
+	targets   []Target
+	bodyBytes int
+}
+
+func (l *targetList) add(t Target) error {
+	if len(l.targets) == maxFileTargets {
+		return fmt.Errorf("there are more than %d targets; use a sample of them", maxFileTargets)
+	}
+	if strings.ContainsAny(t.URL, " \t") {
+		return fmt.Errorf("URL %.80q has a space in it; write it as %%20", t.URL)
+	}
+	t.Method = strings.ToUpper(t.Method)
+	if t.Method == "" {
+		t.Method = "GET"
+	}
+	if err := (Config{Targets: []Target{t}, Connections: 1}).Validate(); err != nil {
+		return err
+	}
+	l.targets = append(l.targets, t)
+	return nil
+}
+
+func (l *targetList) setBody(body []byte) error {
+	if l.bodyBytes += len(body); l.bodyBytes > maxTargetsBytes {
+		return fmt.Errorf("the bodies add up to more than %d MiB; use fewer or smaller ones", maxTargetsBytes>>20)
+	}
+	l.targets[len(l.targets)-1].Body = body
+	return nil
+}
+
+// requestLine also takes a URL by itself, and what follows one that was copied from a log.
+var requestLine = regexp.MustCompile(`^(?:([^\s:]+)[\s\p{Zs}]+)?([A-Za-z]*(?:\+unix)?://.*?)(?:\s+HTTP/[\d.]+)?(?:\s+#.*)?$`)
+
+// readLines returns the line at which it failed.
+func (l *targetList) readLines(text string, readBody func(string) ([]byte, error)) (int, error) {
+	number := 0
+	for line := range strings.Lines(text) {
+		number++
+		if line = strings.TrimSpace(line); line == "" {
+			continue
+		}
+		if err := l.readLine(line, readBody); err != nil {
+			return number, err
+		}
+	}
+	return 0, nil
+}
+
+func (l *targetList) readLine(line string, readBody func(string) ([]byte, error)) error {
+	path, isBody := strings.CutPrefix(line, "@")
+	if match := requestLine.FindStringSubmatch(line); match != nil && !isBody {
+		return l.add(Target{Method: match[1], URL: match[2]})
+	}
+	name, _, isHeader := strings.Cut(line, ":")
+	isHeader = isHeader && fieldName.MatchString(strings.TrimSpace(name))
+	if len(l.targets) == 0 || !isBody && !isHeader {
+		return fmt.Errorf("%.60q is not a target; write METHOD URL, as in GET http://localhost:8080/, "+
+			"then any 'Name: value' lines, then @FILE for a body", line)
+	}
+	last := &l.targets[len(l.targets)-1]
+	if last.Body != nil {
+		return fmt.Errorf("%.60q follows a body; the @FILE line comes last in its target", line)
+	}
+	if isBody {
+		body, err := readBody(strings.TrimSpace(path))
+		if err != nil {
+			return fmt.Errorf("reading the body: %w", err)
+		}
+		return l.setBody(body)
+	}
+	header, err := ParseHeader(line)
+	last.Header = append(last.Header, header)
+	return err
+}
+
+func readBodyFile(path, dir string) ([]byte, error) {
+	file, err := os.Open(path)
+	if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(path) {
+		if beside, besideErr := os.Open(filepath.Join(dir, path)); besideErr == nil {
+			file, err = beside, nil
+		}
+	}
+	if err != nil {
+		return nil, err
+	}
+	defer file.Close()
+	return readBounded(file)
+}
+
+func readBounded(r io.Reader) ([]byte, error) {
+	data, err := io.ReadAll(io.LimitReader(r, maxTargetsBytes+1))
+	if len(data) > maxTargetsBytes {
+		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxTargetsBytes>>20)
+	}
+	return data, err
+}
