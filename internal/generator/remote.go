@@ -1,0 +1,202 @@
+package generator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+	"sync"
+	"sync/atomic"
+
+	"github.com/servebench/servebench/load"
+)
+
+// Remote starts an agent through each command prefix, such as "ssh HOST". Its
+// generators share their connections and rate among the agents. A Config's
+// Threads are for each agent, and its CPUs are ignored. ctx bounds only the start.
+func Remote(ctx context.Context, prefixes []string, version string) (Source, error) {
+	r := &remote{links: make([]*link, len(prefixes))}
+	err := errors.Join(inParallel(len(prefixes), func(i int) error {
+		name := generatorName(prefixes, i)
+		s, err := launch(ctx, prefixes[i], version)
+		if err == nil {
+			r.links[i], err = newLink(ctx, name, s)
+		}
+		if err != nil {
+			return fmt.Errorf("generator '%s': %w", name, err)
+		}
+		return nil
+	})...)
+	if err != nil {
+		r.links = slices.DeleteFunc(r.links, func(l *link) bool { return l == nil })
+		return nil, errors.Join(err, r.Close())
+	}
+	return r, nil
+}
+
+// generatorName is the prefix, numbered if it was given more than once.
+func generatorName(prefixes []string, i int) string {
+	name := strings.TrimSpace(prefixes[i])
+	if slices.Contains(prefixes[:i], prefixes[i]) {
+		return fmt.Sprintf("%s #%d", name, i+1)
+	}
+	return name
+}
+
+type remote struct {
+	lastID atomic.Int64
+
+	mu sync.Mutex
+	// links keeps a lost agent until a Run has reported it.
+	links []*link
+	// lastLoss is what every call returns once no agent is left.
+	lastLoss *LostError
+}
+
+func (*remote) Info() Info { return Info{Name: "remote", Remote: true, OpenLoop: true} }
+
+func (r *remote) Close() error {
+	r.mu.Lock()
+	links := r.links
+	r.mu.Unlock()
+	return errors.Join(inParallel(len(links), func(i int) error {
+		links[i].close()
+		return nil
+	})...)
+}
+
+func (r *remote) Open(ctx context.Context, config load.Config) (Generator, error) {
+	if err := config.Validate(); err != nil {
+		return nil, err
+	}
+	config.CPUs, config.Connections = nil, cmp.Or(config.Connections, load.DefaultConnections)
+	t := &team{source: r, config: config}
+	if err := t.despiteLosses(ctx, func() error { return nil }); err != nil {
+		return nil, errors.Join(err, t.Close())
+	}
+	return t, nil
+}
+
+func (r *remote) living() []*link {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	return slices.DeleteFunc(slices.Clone(r.links), func(l *link) bool { return !l.alive() })
+}
+
+// loss returns a *LostError that names the agents lost since it was last called, or nil.
+func (r *remote) loss() error {
+	r.mu.Lock()
+	defer r.mu.Unlock()
+	var names []string
+	var reason error
+	r.links = slices.DeleteFunc(slices.Clone(r.links), func(l *link) bool {
+		if l.alive() {
+			return false
+		}
+		names, reason = append(names, l.name), context.Cause(l.life)
+		return true
+	})
+	switch {
+	case names != nil && len(r.links) > 0:
+		return &LostError{Generator: strings.Join(names, "' and '"), Err: reason}
+	case names != nil:
+		r.lastLoss = &LostError{Generator: strings.Join(names, "' and '"), Err: fmt.Errorf("%w; %w", reason, ErrNoGenerators)}
+	case r.lastLoss == nil:
+		return nil
+	}
+	return r.lastLoss
+}
+
+// A team is one generator, spread over the agents.
+type team struct {
+	source  *remote
+	config  load.Config
+	id      int64
+	members []*link
+}
+
+// regroup shares the connections among the living agents, if those have changed,
+// so that the server sees the same number after a loss as before.
+func (t *team) regroup(ctx context.Context) (changed bool, err error) {
+	links := t.source.living()
+	if len(links) == 0 {
+		return false, t.source.loss()
+	}
+	if links = links[:min(len(links), t.config.Connections)]; slices.Equal(links, t.members) {
+		return false, nil
+	}
+	_ = t.Close() // the lost have nothing to close
+	t.id, t.members = t.source.lastID.Add(1), links
+	return true, t.tell(ctx, func(i int) order {
+		config := t.config
+		config.Connections = share(config.Connections, len(links), i)
+		config.Threads = min(config.Threads, config.Connections)
+		return order{Op: opOpen, Config: &config}
+	})
+}
+
+// despiteLosses does an untimed step with the agents that survive it. The next Run names the others.
+func (t *team) despiteLosses(ctx context.Context, step func() error) error {
+	for {
+		_, err := t.regroup(ctx)
+		if err == nil {
+			err = step()
+		}
+		if errors.Is(err, ErrNoGenerators) || ctx.Err() != nil || !slices.ContainsFunc(t.members, func(l *link) bool { return !l.alive() }) {
+			return err
+		}
+	}
+}
+
+// tell gives each member an order, and returns the first complaint of one that is not lost.
+func (t *team) tell(ctx context.Context, orderFor func(i int) order) error {
+	errs := inParallel(len(t.members), func(i int) error {
+		o := orderFor(i)
+		o.Generator = t.id
+		if r, err := t.members[i].do(ctx, o, nil); err == nil && r.Error != "" {
+			return fmt.Errorf("generator '%s': %s", t.members[i].name, r.Error)
+		}
+		return nil
+	})
+	if ctx.Err() != nil {
+		return ctx.Err()
+	}
+	return cmp.Or(errs...)
+}
+
+func (t *team) tellAll(ctx context.Context, op string) error {
+	return t.tell(ctx, func(int) order { return order{Op: op} })
+}
+
+func (t *team) Connect(ctx context.Context) error {
+	return t.despiteLosses(ctx, func() error { return t.tellAll(ctx, opConnect) })
+}
+
+func (t *team) Disconnect() { _ = t.tellAll(context.Background(), opDisconnect) }
+
+func (t *team) Close() error {
+	err := t.tellAll(context.Background(), opClose)
+	t.members = nil
+	return err
+}
+
+// share is the i'th of n parts of total. The parts add up exactly, larger ones first.
+func share[T int | int64](total T, n, i int) T {
+	if T(i) < total%T(n) {
+		return total/T(n) + 1
+	}
+	return total / T(n)
+}
+
+// inParallel calls f for 0 to n-1 at once, and returns each call's error.
+func inParallel(n int, f func(i int) error) []error {
+	errs := make([]error, n)
+	var calls sync.WaitGroup
+	for i := range n {
+		calls.Go(func() { errs[i] = f(i) })
+	}
+	calls.Wait()
+	return errs
+}
