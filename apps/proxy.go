@@ -1,0 +1,65 @@
+package apps
+
+import (
+	"context"
+	"fmt"
+	"net"
+	"net/http"
+	"net/http/httputil"
+	"net/url"
+	"strings"
+	"sync"
+)
+
+// Proxy is httputil.ReverseProxy in front of one upstream. It passes on the client's Host.
+type Proxy struct {
+	Upstream string // http://HOST:PORT, https://HOST:PORT or http+unix:///PATH
+	// Tuned keeps Pool idle upstream connections instead of two, and reuses copy buffers.
+	Tuned bool
+	Pool  int
+}
+
+// Handler checks the settings and returns the proxy.
+func (p Proxy) Handler() (http.Handler, error) {
+	if err := inRange("pool", p.Pool, 0, 1<<20); err != nil {
+		return nil, err
+	}
+	transport := http.DefaultTransport.(*http.Transport).Clone()
+	// HTTP_PROXY in the environment would add a hop that nobody asked to measure.
+	transport.Proxy = nil
+
+	target, err := url.Parse(p.Upstream)
+	if socket, ok := strings.CutPrefix(p.Upstream, "http+unix://"); ok && strings.HasPrefix(socket, "/") {
+		target = &url.URL{Scheme: "http", Host: "localhost"}
+		transport.DialContext = func(ctx context.Context, _, _ string) (net.Conn, error) {
+			return new(net.Dialer).DialContext(ctx, "unix", socket)
+		}
+	} else if err != nil || target.Host == "" || target.Scheme != "http" && target.Scheme != "https" {
+		return nil, fmt.Errorf("--upstream is %q; use http://HOST:PORT, https://HOST:PORT or http+unix:///PATH", p.Upstream)
+	}
+
+	proxy := httputil.NewSingleHostReverseProxy(target)
+	proxy.Transport = transport
+	if p.Tuned {
+		transport.MaxIdleConns, transport.MaxIdleConnsPerHost = p.Pool, p.Pool
+		transport.DisableKeepAlives = p.Pool == 0
+		transport.IdleConnTimeout = 0
+		transport.DisableCompression = true
+		proxy.BufferPool = new(bufferPool)
+	}
+	return proxy, nil
+}
+
+// copyBuffer is pooled by pointer, since putting a slice in a sync.Pool allocates.
+type copyBuffer [32 << 10]byte
+
+type bufferPool struct{ pool sync.Pool }
+
+func (p *bufferPool) Get() []byte {
+	if buffer, ok := p.pool.Get().(*copyBuffer); ok {
+		return buffer[:]
+	}
+	return new(copyBuffer)[:]
+}
+
+func (p *bufferPool) Put(b []byte) { p.pool.Put((*copyBuffer)(b)) }
