@@ -13,6 +13,9 @@ type Study struct {
 	Method      Method  `json:"method"`
 	// Knobs are the user's own settings for tune to search.
 	Knobs []Knob `json:"knobs,omitempty"`
+	// Secrets are the values that a study file took from the environment. They
+	// are kept out of whatever is saved or printed.
+	Secrets []string `json:"-"`
 }
 
 // Method says how groups are raced. A zero field takes its default.

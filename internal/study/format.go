@@ -1,0 +1,268 @@
+package study
+
+import (
+	"encoding/json"
+	"fmt"
+	"maps"
+	"time"
+)
+
+// FormatVersion is the version of the study file format that this program reads.
+const FormatVersion = 1
+
+// document is a study file as it is written, before its sweep is multiplied out.
+type document struct {
+	version           int
+	name, description string
+	apps              []located[appEntry]
+	vias              []located[Via]
+	services          []located[Service]
+	requests          []located[Request]
+	sweep             sweep
+	latency           Latency
+	method            methodEntry
+	knobs             []named[[]string]
+	full              *node
+}
+
+type appEntry struct {
+	App
+	vias     []located[Via]
+	services []located[string]
+}
+
+type methodEntry struct {
+	Method
+	budget time.Duration
+}
+
+type sweep struct {
+	connections, gomaxprocs []int
+	keepAlive               []bool
+	vars                    []named[[]string]
+}
+
+var appShape = exclusive("command", "url", object(
+	key("name", "Names the app in reports. The only app of a study may leave it out.",
+		label("app"), func(a *appEntry) *string { return &a.Name }),
+	key("command", "Starts the app, through sh. {port} {addr} {socket} {listen} {dir} and {servebench} are filled in; PORT and LISTEN are set.",
+		plainText, func(a *appEntry) *string { return &a.Command }),
+	key("url", "A server that is already running, in place of a command.",
+		checked(secretText, checkURL), func(a *appEntry) *string { return &a.URL }),
+	key("dir", "Where the build and the command run. Default: the study file's directory, which a relative path also starts from.",
+		directory, func(a *appEntry) *string { return &a.Dir }),
+	key("env", "Environment variables for the app. ${NAME} takes a value from your own environment.",
+		textMap(checkEnvName, secretText), func(a *appEntry) *map[string]string { return &a.Env }),
+	key("build", "Run through sh, once, before the app first starts.",
+		plainText, func(a *appEntry) *string { return &a.Build }),
+	key("speaks", "The links that the app can listen on. Default: http.",
+		setOf(link), func(a *appEntry) *[]Link { return &a.Speaks }),
+	key("ready", "A path that answers with a status below 400 once the app is ready.",
+		urlPath, func(a *appEntry) *string { return &a.Ready }),
+	key("start_timeout", "How long the app may take to become ready.",
+		duration, func(a *appEntry) *time.Duration { return &a.StartTimeout }),
+	key("gomaxprocs", "GOMAXPROCS for this app, which a sweep leaves alone. Default: all, one for each server CPU.",
+		threads, func(a *appEntry) *int { return &a.GOMAXPROCS }),
+	key("requires", "Programs without which the app is skipped.",
+		listOf(label("program")), func(a *appEntry) *[]string { return &a.Requires }),
+	key("services", "The services that the app uses, by name. Default: all of them.",
+		listOf(locate(plainText)), func(a *appEntry) *[]located[string] { return &a.services }),
+	key("vias", "The vias for this app: kinds, names from the study's vias, or vias with settings. Default: the study's vias that it speaks.",
+		listOf(locate(viaShape)), func(a *appEntry) *[]located[Via] { return &a.vias }),
+))
+
+var viaObject = object(
+	key("name", "Labels the via in reports. Default: its kind.",
+		label("via"), func(v *Via) *string { return &v.Name }),
+	key("kind", "The proxy, and its link to the app.",
+		oneOf("via", ViaKinds()...), func(v *Via) *string { return &v.Kind }),
+	key("workers", "The proxy's worker processes or threads. Default: one for each server CPU.",
+		whole(1, maxWorkers), func(v *Via) *int { return &v.Settings.Workers }),
+	key("pool", "Idle connections that the proxy keeps to the app. 0 turns upstream keep-alive off.",
+		pointer(whole(0, maxPool)), func(v *Via) **int { return &v.Settings.Pool }),
+	key("buffering", "Whether the proxy buffers responses.",
+		pointer(onOff), func(v *Via) **bool { return &v.Settings.Buffering }),
+	key("gzip", "Whether the proxy compresses for clients that ask. Default: false.",
+		onOff, func(v *Via) *bool { return &v.Settings.Gzip }),
+	key("stock", "For go-proxy: leave httputil.ReverseProxy as it comes.",
+		onOff, func(v *Via) *bool { return &v.Settings.Stock }),
+	key("params", "Extra FastCGI params, such as SCRIPT_FILENAME.",
+		params, func(v *Via) *map[string]string { return &v.Settings.Params }),
+	key("template", "A file with your own nginx config template.",
+		fileText, func(v *Via) *string { return &v.Settings.Template }),
+)
+
+// viaShape is a via with settings, or a name alone, whose Kind is left to be looked up.
+var viaShape = shape[Via]{
+	anyOf(schema{"enum": ViaKinds()}, schema{"type": "string"}, viaObject.schema),
+	func(r *reader, n *node) Via {
+		if n.form != mapping {
+			return Via{Name: r.text(n, false)}
+		}
+		via := viaObject.read(r, n)
+		if via.Name == "" {
+			via.Name = via.Kind
+		}
+		if via.Kind == "" {
+			if _, err := NewVia(via.Name); err != nil {
+				r.failf(n, "this via needs a kind, one of %s", list(ViaKinds()))
+			}
+			via.Kind = via.Name
+		}
+		for _, k := range n.keys {
+			if k.text != "name" && k.text != "kind" {
+				r.check(k, via.checkTakes(k.text))
+			}
+		}
+		r.check(n, via.Validate())
+		return via
+	},
+}
+
+var serviceShape = exclusive("seed", "seed_file", object(
+	key("name", "Names the service; an app's command and env reach it as {NAME.addr}, or {NAME.dsn} for MariaDB.",
+		plainText, func(s *Service) *string { return &s.Name }),
+	key("kind", "mariadb, or command for any other program. Default: command.",
+		oneOf("kind of service", ServiceMariaDB, ServiceCommand), func(s *Service) *string { return &s.Kind }),
+	key("command", "Starts the service, through sh, with its own {port}, {addr} and {dir}.",
+		plainText, func(s *Service) *string { return &s.Command }),
+	key("seed", "SQL that MariaDB runs once, before the first boot.",
+		plainText, func(s *Service) *string { return &s.Seed }),
+	key("seed_file", "A file with that SQL.",
+		fileText, func(s *Service) *string { return &s.Seed }),
+))
+
+var requestShape = exclusive("body", "body_file", object(
+	key("name", "Names the request's groups. Default: its method and path.",
+		plainText, func(q *Request) *string { return &q.Name }),
+	key("method", "Default: GET.",
+		plainText, func(q *Request) *string { return &q.Method }),
+	key("path", "The path, with its query. Default: that of the app's URL, or /.",
+		urlPath, func(q *Request) *string { return &q.Path }),
+	key("headers", "Name: value, for each header. ${NAME} takes a value from your environment.",
+		headerLines, func(q *Request) *[]string { return &q.Headers }),
+	key("body", "The body, as text.",
+		converted(secretText, func(text string) []byte { return []byte(text) }), func(q *Request) *[]byte { return &q.Body }),
+	key("body_file", "A file whose bytes are the body.",
+		fileBytes, func(q *Request) *[]byte { return &q.Body }),
+	key("params", "Extra FastCGI params, where the generator itself speaks FastCGI.",
+		params, func(q *Request) *map[string]string { return &q.Params }),
+	key("timeout", "How long a response may take before it counts as failed.",
+		duration, func(q *Request) *time.Duration { return &q.Timeout }),
+	key("requests_per_conn", "Open a new connection after this many requests. Default: never.",
+		whole(1, 1_000_000_000), func(q *Request) *int { return &q.PerConnection }),
+	key("expect_status", "The status that every response must have. Default: 200 to 399.",
+		whole(200, 599), func(q *Request) *int { return &q.ExpectStatus }),
+	key("expect_body", "Text that every body must contain.",
+		secretText, func(q *Request) *string { return &q.ExpectBody }),
+	key("http2", "Speak HTTP/2.",
+		onOff, func(q *Request) *bool { return &q.HTTP2 }),
+	key("insecure", "Accept any TLS certificate.",
+		onOff, func(q *Request) *bool { return &q.Insecure }),
+	key("ca_file", "A PEM file with the certificates to trust.",
+		filePath, func(q *Request) *string { return &q.CAFile }),
+))
+
+var variables = entries(checkOwnVariable, setOf(plainText))
+
+var sweepShape = object(
+	key("connections", "Connections that the generator keeps open. Default: 100, or fewer where fewer saturate the app.",
+		setOf(whole(1, MaxConnections)), func(s *sweep) *[]int { return &s.connections }),
+	key("gomaxprocs", "GOMAXPROCS for the apps; all is one for each server CPU.",
+		setOf(threads), func(s *sweep) *[]int { return &s.gomaxprocs }),
+	key("keepalive", "false opens a new connection for each request. Default: true.",
+		setOf(onOff), func(s *sweep) *[]bool { return &s.keepAlive }),
+	key("vars", "Your own variables. Each is filled in as {NAME}, and set in the apps' environment.",
+		variables, func(s *sweep) *[]named[[]string] { return &s.vars }),
+)
+
+var latencyObject = object(
+	key("off", "Leave the latency phase out.",
+		onOff, func(l *Latency) *bool { return &l.Off }),
+	key("rate", "Requests a second. Default: half of the slowest contender's throughput.",
+		rate, func(l *Latency) *float64 { return &l.Rate }),
+	key("buckets", "The lower edges of a histogram to report, such as [0, 2ms, 4ms].",
+		buckets, func(l *Latency) *[]time.Duration { return &l.Buckets }),
+)
+
+var latencyShape = shape[Latency]{anyOf(latencyObject.schema, switchSchema), func(r *reader, n *node) Latency {
+	if n.form == scalar {
+		return Latency{Off: !onOff.read(r, n)}
+	}
+	return latencyObject.read(r, n)
+}}
+
+var methodShape = object(
+	key("budget", "Time under load for one group. Default: 30s, and more from four contenders on.",
+		duration, func(m *methodEntry) *time.Duration { return &m.budget }),
+	key("slice", "The length of one burst of load.",
+		duration, func(m *methodEntry) *time.Duration { return &m.Slice }),
+	key("warmup", "Load that each contender gets after a boot, before it is measured.",
+		duration, func(m *methodEntry) *time.Duration { return &m.Warmup }),
+	key("seed", "Fixes the random order of the slices.",
+		seed, func(m *methodEntry) *int64 { return &m.Seed }),
+	key("cpus", `The servers' CPUs, such as "2-5". The generator gets the rest.`,
+		cpus, func(m *methodEntry) *string { return &m.CPUs }),
+	key("kernel", "tuned runs in a private network namespace, with sysctls for many connections. Default: host.",
+		oneOf("kernel profile", KernelHost, KernelTuned), func(m *methodEntry) *string { return &m.Kernel }),
+)
+
+// planFields are the keys that the full block may change.
+var planFields = []field[document]{
+	key("apps", "The programs that answer requests. The first valid contender is the baseline.",
+		listOf(locate(appShape)), func(d *document) *[]located[appEntry] { return &d.apps }),
+	key("vias", "The ways to reach the apps. Default: direct and nginx over each link that an app speaks.",
+		listOf(locate(viaShape)), func(d *document) *[]located[Via] { return &d.vias }),
+	key("services", "Backing programs. Each contender gets its own, as a tier.",
+		listOf(locate(serviceShape)), func(d *document) *[]located[Service] { return &d.services }),
+	key("requests", "What is sent. Each request has its own groups. Default: GET /.",
+		listOf(locate(requestShape)), func(d *document) *[]located[Request] { return &d.requests }),
+	key("sweep", fmt.Sprintf("Values to try. Each combination is one group, up to %d.", MaxGroups),
+		sweepShape, func(d *document) *sweep { return &d.sweep }),
+	key("latency", "The open-loop phase, which runs every contender at one rate; or off.",
+		latencyShape, func(d *document) *Latency { return &d.latency }),
+	key("method", "How the groups are raced.",
+		methodShape, func(d *document) *methodEntry { return &d.method }),
+	key("knobs", "For tune: environment variables of the app, also filled in as {NAME}, with the values to try. The first is the starting point.",
+		variables, func(d *document) *[]named[[]string] { return &d.knobs }),
+}
+
+var (
+	planShape    = object(planFields...)
+	versionShape = parsed(schema{"const": FormatVersion}, parseVersion)
+
+	documentShape = object(append([]field[document]{
+		key("version", "The version of this file's format.",
+			versionShape, func(d *document) *int { return &d.version }),
+		key("name", "Names the study in reports. Default: the file's name.",
+			plainText, func(d *document) *string { return &d.name }),
+		key("description", "What the study asks, for its report.",
+			plainText, func(d *document) *string { return &d.description }),
+		key("full", "What --full changes: keys are laid over the study's own, and lists replace.",
+			shape[*node]{planShape.schema, func(_ *reader, n *node) *node { return n }}, func(d *document) **node { return &d.full }),
+	}, planFields...)...)
+)
+
+func parseVersion(text string) (int, error) {
+	version, err := parseWhole(text, 1, 1000)
+	switch {
+	case err != nil:
+		return 0, fmt.Errorf("%.60q is not a version of the format; write version: %d", text, FormatVersion)
+	case version > FormatVersion:
+		return 0, fmt.Errorf("the file has format %d, and this servebench reads format %d; install a newer servebench", version, FormatVersion)
+	}
+	return version, nil
+}
+
+// Schema returns the JSON Schema of a study file.
+func Schema() ([]byte, error) {
+	root := maps.Clone(documentShape.schema)
+	maps.Copy(root, schema{
+		"$schema":  "http://json-schema.org/draft-07/schema#",
+		"title":    "servebench study file",
+		"type":     "object",
+		"required": []string{"apps"},
+	})
+	data, err := json.MarshalIndent(root, "", "  ")
+	return append(data, '\n'), err
+}

@@ -1,0 +1,125 @@
+package study
+
+import (
+	"errors"
+	"fmt"
+	"math"
+	"os"
+	"regexp"
+	"strconv"
+	"strings"
+	"time"
+)
+
+var anyScalar = schema{"type": []string{"string", "number", "boolean"}}
+
+// The shapes of single values.
+var (
+	plainText = shape[string]{anyScalar, func(r *reader, n *node) string { return r.text(n, false) }}
+	// secretText may take values from the environment.
+	secretText = shape[string]{anyScalar, func(r *reader, n *node) string { return r.text(n, true) }}
+
+	switchSchema = orPlaceholder(schema{"type": "boolean"}, schema{"enum": []string{"on", "off", "yes", "no"}})
+	onOff        = parsed(switchSchema, parseSwitch)
+
+	timeSchema = orPlaceholder(pattern(`^([0-9.]+ ?(ns|us|µs|ms|s|m|h) ?)+$`))
+	duration   = parsed(timeSchema, parseDuration)
+
+	threads = parsed(orPlaceholder(schema{"type": "integer", "minimum": 1, "maximum": maxWorkers}, schema{"const": "all"}), ParseGOMAXPROCS)
+	link    = converted(oneOf("link", Links()...), func(name string) Link { return Link(name) })
+	rate    = parsed(orPlaceholder(schema{"type": "number", "exclusiveMinimum": 0}, pattern(`^[0-9.]+/`)), parseRate)
+	seed    = parsed(orPlaceholder(schema{"type": "integer"}), parseSeed)
+	cpus    = checked(plainText, checkCPUs)
+	urlPath = checked(secretText, checkPath)
+	params  = textMap(func(name string) error { return checkVariable("FastCGI param", name) }, secretText)
+
+	buckets = checked(setOf(parsed(anyOf(schema{"const": 0}, timeSchema), parseEdge)), checkRising)
+
+	directory = shape[string]{anyScalar, func(r *reader, n *node) string {
+		dir := r.path(n)
+		if info, err := os.Stat(dir); err != nil || !info.IsDir() {
+			r.failf(n, "there is no directory %.200q; a relative path starts from the study file", dir)
+		}
+		return dir
+	}}
+	fileBytes = shape[[]byte]{anyScalar, (*reader).file}
+	filePath  = shape[string]{anyScalar, func(r *reader, n *node) string { r.file(n); return r.path(n) }}
+	fileText  = shape[string]{anyScalar, func(r *reader, n *node) string {
+		text, problem := cleanText(r.file(n))
+		if problem != nil {
+			problem.File = r.path(n)
+			r.check(n, problem)
+		} else if strings.TrimSpace(text) == "" {
+			r.failf(n, "%s is empty; fill it, or remove the key", r.path(n))
+		}
+		return text
+	}}
+)
+
+// headerLines takes each way of writing headers: a mapping, a list of lines,
+// and a list of lines without quotes, which YAML reads as mappings.
+var headerLines = shape[[]string]{
+	listOf(shape[string]{schema: anyOf(schema{"type": "string"}, schema{"type": "object", "additionalProperties": anyScalar})}).schema,
+	func(r *reader, n *node) (lines []string) {
+		add := func(at *node, line string) {
+			r.check(at, checkHeader(line))
+			lines = append(lines, line)
+		}
+		for _, item := range n.asList() {
+			if item.form != mapping {
+				add(item, r.text(item, true))
+			}
+			for i, name := range item.keys {
+				add(name, name.text+": "+r.text(item.items[i], true))
+			}
+		}
+		return lines
+	},
+}
+
+func label(what string) shape[string] {
+	return checked(plainText, func(name string) error { return checkName(what, name) })
+}
+
+func pointer[V any](s shape[V]) shape[*V] { return converted(s, func(value V) *V { return &value }) }
+
+func parseRate(text string) (float64, error) {
+	rate, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64)
+	if err != nil || !(rate > 0) || math.IsInf(rate, 0) {
+		return 0, fmt.Errorf("%.60q is not a rate; give requests a second, as in 100 or 100/s", text)
+	}
+	return rate, nil
+}
+
+func parseSeed(text string) (int64, error) {
+	seed, err := strconv.ParseInt(text, 10, 64)
+	if err != nil {
+		return 0, fmt.Errorf("%.60q is not a whole number of at most 18 digits", text)
+	}
+	return seed, nil
+}
+
+func parseEdge(text string) (time.Duration, error) {
+	if edge, err := time.ParseDuration(text); err == nil && edge == 0 {
+		return 0, nil
+	}
+	return parseDuration(text)
+}
+
+func checkRising(edges []time.Duration) error {
+	for i := 1; i < len(edges); i++ {
+		if edges[i] <= edges[i-1] {
+			return errors.New("each edge must be above the one before, as in [0, 2ms, 4ms]")
+		}
+	}
+	return nil
+}
+
+var cpuList = regexp.MustCompile(`^\d+(-\d+)?(, ?\d+(-\d+)?)*$`)
+
+func checkCPUs(text string) error {
+	if !cpuList.MatchString(text) {
+		return fmt.Errorf(`%.60q is not a list of CPUs, such as "2-5" or "1,3"`, text)
+	}
+	return nil
+}
