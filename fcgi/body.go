@@ -16,6 +16,8 @@ const (
 	bodyWindow = 64 << 10
 	// peerPause is the silence after which a peer is taken to be waiting for the response.
 	peerPause = 500 * time.Millisecond
+	// discardWait is the longest that a response waits for a body which nobody will read.
+	discardWait = 2 * time.Second
 )
 
 // A body carries STDIN from the reader to the handler. Normally a full window
@@ -31,7 +33,8 @@ type body struct {
 	file      *os.File
 	from, to  int64 // the unread part of the file
 	received  int64
-	answering bool  // the handler is writing, and may not read until it has done so
+	answering bool // the handler is writing, and may not read until it has done so
+	closed    bool
 	err       error // what follows the data; nil while more may come
 	readBy    time.Time
 }
@@ -48,7 +51,7 @@ func (b *body) push(p []byte, shared bool) {
 	defer b.mu.Unlock()
 	defer b.changed.Broadcast()
 	b.received += int64(len(p))
-	for b.err == nil {
+	for b.err == nil && !b.closed {
 		fits := b.to+int64(len(p)) <= b.conn.srv.limits.spool
 		switch {
 		case b.to == 0 && b.memory.Len() < bodyWindow:
@@ -99,12 +102,17 @@ func (b *body) finish(why error) {
 
 // collect takes in the rest of the body before the response starts. nginx stops
 // sending a body once it sees a response, and Caddy reads no response until it
-// has sent the body, so a handler that writes first would wait for ever.
+// has sent the body, so a handler that writes first would wait for ever. Even a
+// closed body gets a moment, since HAProxy can hang after an early response.
 func (b *body) collect() {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.answering = true
 	b.changed.Broadcast()
+	limit := b.readBy
+	if b.closed {
+		limit = earlier(limit, time.Now().Add(discardWait))
+	}
 	for b.err == nil {
 		seen, until := b.received, time.Now().Add(peerPause)
 		if seen < b.stated && b.to > 0 {
@@ -112,7 +120,7 @@ func (b *body) collect() {
 			until = after(time.Now(), b.conn.srv.limits.stall)
 		}
 		for b.err == nil && b.received == seen {
-			if !b.wait(earlier(until, b.readBy)) {
+			if !b.wait(earlier(until, limit)) {
 				return
 			}
 		}
@@ -154,6 +162,8 @@ func (b *body) read(p []byte) (n int, stalled bool, err error) {
 	stallAt := after(time.Now(), b.conn.srv.limits.stall)
 	for {
 		switch {
+		case b.closed:
+			return 0, false, http.ErrBodyReadAfterClose
 		case b.err == nil && !b.readBy.IsZero() && !time.Now().Before(b.readBy):
 			return 0, false, os.ErrDeadlineExceeded
 		case b.memory.Len() > 0:
@@ -184,7 +194,7 @@ func (b *body) Close() (err error) {
 		err = b.file.Close()
 	}
 	b.memory, b.file, b.from, b.to = bytes.Buffer{}, nil, 0, 0
-	b.err = http.ErrBodyReadAfterClose
+	b.closed = true
 	b.changed.Broadcast()
 	return err
 }

@@ -183,6 +183,19 @@ func TestIgnoredBodyLeavesTheConnectionUsable(t *testing.T) {
 			p.send(whole(1, uri, megabyte))
 			p.expect(1, "200", uri)
 		}
+
+		// An endless upload delays the answer only briefly.
+		began := time.Now()
+		p.send(opening(1, "/endless"))
+		go func() {
+			for range 100 {
+				time.Sleep(100 * time.Millisecond)
+				_, _ = p.Write(stream(typeStdin, 1, []byte("more")))
+			}
+		}()
+		p.expect(1, "200", "/endless")
+		equal(t, "delay", time.Since(began), discardWait)
+		time.Sleep(time.Minute)
 	})
 }
 

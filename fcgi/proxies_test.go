@@ -300,12 +300,13 @@ func TestRealProxies(t *testing.T) {
 	for _, tc := range []struct {
 		name, program string
 		config        func(serve.Address) proxytest.Config
-		keeps         bool
+		keeps, large  bool
 	}{
-		{"nginx", "nginx", nginx, true},
-		{"caddy", "caddy", caddy, false},
-		{"haproxy", "haproxy", haproxy(""), true},
-		{"haproxy multiplexed", "haproxy", haproxy("option get-values\n  option mpxs-conns\n  option max-reqs 16"), true},
+		{"nginx", "nginx", nginx, true, true},
+		{"caddy", "caddy", caddy, false, true},
+		{"haproxy", "haproxy", haproxy(""), true, true},
+		// HAProxy 2.6 fails on its own assertions when it multiplexes larger bodies.
+		{"haproxy multiplexed", "haproxy", haproxy("option get-values\n  option mpxs-conns\n  option max-reqs 16"), true, false},
 	} {
 		t.Run(tc.name, func(t *testing.T) {
 			cancelled := make(chan struct{})
@@ -335,15 +336,20 @@ func TestRealProxies(t *testing.T) {
 			for i := range 16 {
 				clients.Go(func() {
 					for j := range 10 {
-						body := strings.Repeat(fmt.Sprint(i, j), 1+i*j*100)
+						body := fmt.Sprint(i, j)
+						if tc.large {
+							body += large[:i*j*400]
+						}
 						expect("/echo", body, body)
 					}
 				})
 			}
 			clients.Wait()
-			expect("/echo", large, large)
-			expect("/write-first", large, large+large)
-			expect("/ignore", large[:200<<10], "ignored")
+			if tc.large {
+				expect("/echo", large, large)
+				expect("/write-first", large, large+large)
+				expect("/ignore", large, "ignored")
+			}
 			expect("/panic", "", "502 Bad Gateway\n")
 			if tc.program == "nginx" {
 				leaveMidStream(t, client, url+"/stream", cancelled)

@@ -99,14 +99,17 @@ func (w *response) FlushError() error {
 	if w.err != nil {
 		return w.err
 	}
-	r := w.request
-	if !w.sent && !w.duplex && r.body != nil {
-		r.body.collect()
-	}
+	w.awaitBody()
 	if records := w.take(false); len(records) > 0 {
-		w.err = r.conn.write(r, records, false)
+		w.err = w.request.conn.write(w.request, records, false)
 	}
 	return w.err
+}
+
+func (w *response) awaitBody() {
+	if body := w.request.body; body != nil && !w.sent && !w.duplex {
+		body.collect()
+	}
 }
 
 // take turns what is buffered into records. whole says that no more will be written.
@@ -137,6 +140,7 @@ func (w *response) finish(returned bool) {
 	if w.status == 0 {
 		w.WriteHeader(http.StatusOK)
 	}
+	w.awaitBody()
 	r, b := w.request, w.buf
 	short := w.written < w.declared && !w.head && bodyAllowed(w.status)
 	// A failed write has closed the connection, so its error needs no handling.
