@@ -18,6 +18,8 @@ type generatorFlags struct {
 
 func (f *generatorFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
+	flags.StringVar(&f.driver, "driver", "", "send the load with the real `TOOL`: "+strings.Join(generator.Drivers(), ", "))
+	_ = cmd.RegisterFlagCompletionFunc("driver", cobra.FixedCompletions(generator.Drivers(), cobra.ShellCompDirectiveNoFileComp))
 	flags.StringArrayVar(&f.prefixes, "generator", nil, "send the load from behind this command `PREFIX`, such as 'ssh HOST' (repeatable)")
 }
 
@@ -30,6 +32,12 @@ func (f *generatorFlags) open(ctx context.Context) (generator.Source, error) {
 		return nil, usagef("--generator is empty; give a command that runs another, such as 'ssh HOST'")
 	case len(f.prefixes) > 0:
 		return generator.Remote(ctx, f.prefixes, buildVersion())
+	case f.driver != "":
+		source, err := generator.Driver(f.driver)
+		if !slices.Contains(generator.Drivers(), f.driver) {
+			return nil, usage(err)
+		}
+		return source, err
 	}
 	return generator.Local(), nil
 }

@@ -112,6 +112,9 @@ func (a *agent) begin(ctx context.Context, o order) {
 		r := reply{ID: o.ID}
 		if err := a.carryOut(ctx, o, g, &r); err != nil {
 			r.Error = err.Error()
+			if known, ok := errors.AsType[*load.Error](err); ok {
+				r.Cause = known.Cause
+			}
 		}
 		if errors.Is(context.Cause(ctx), errAbandoned) {
 			r.Error, r.Result = errAbandoned.Error(), nil

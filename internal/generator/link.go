@@ -140,6 +140,15 @@ func (l *link) do(ctx context.Context, o order, onSecond func(load.Second)) (rep
 	}
 }
 
+// complaint is the error in a reply, as the agent's own generator would have returned it.
+func (l *link) complaint(r reply) error {
+	err := fmt.Errorf("generator '%s': %s", l.name, r.Error)
+	if r.Cause != "" {
+		return &load.Error{Cause: r.Cause, Err: err}
+	}
+	return err
+}
+
 func (l *link) ping(ctx context.Context) error {
 	sent := time.Since(epoch)
 	r, err := l.do(ctx, order{Op: opPing}, nil)

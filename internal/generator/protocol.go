@@ -54,6 +54,7 @@ type order struct {
 type reply struct {
 	ID     int64        `json:"id,omitempty"`
 	Error  string       `json:"error,omitempty"`
+	Cause  load.Cause   `json:"cause,omitempty"`
 	Second *load.Second `json:"second,omitempty"`
 	Result *load.Result `json:"result,omitempty"`
 	// Clock is the time since the agent started. No wall clock is ever read.

@@ -156,7 +156,7 @@ func (t *team) tell(ctx context.Context, orderFor func(i int) order) error {
 		o := orderFor(i)
 		o.Generator = t.id
 		if r, err := t.members[i].do(ctx, o, nil); err == nil && r.Error != "" {
-			return fmt.Errorf("generator '%s': %s", t.members[i].name, r.Error)
+			return t.members[i].complaint(r)
 		}
 		return nil
 	})

@@ -65,7 +65,7 @@ func (t *team) runTogether(ctx context.Context, burst load.Burst) ([]reply, erro
 		o := order{Op: opRun, Generator: t.id, Burst: &parts[i], Progress: burst.OnSecond != nil}
 		o.At = start + l.clock().offset + stagger(burst.Rate, i)
 		if replies[i], err = l.do(shared, o, progress.add); err == nil && replies[i].Result == nil && shared.Err() == nil {
-			err = fmt.Errorf("generator '%s': %s", l.name, replies[i].Error)
+			err = l.complaint(replies[i])
 		}
 		if err != nil {
 			abort()

@@ -8,10 +8,14 @@ type LoadResult struct {
 	Threads     int    `json:"threads"`
 	Counts
 	DurationS float64 `json:"duration_s"`
+	BytesIn   int64   `json:"bytes_in"`
 	BytesOut  int64   `json:"bytes_out"`
 	Connects  int64   `json:"connects"`
-	// Advice has the next step for each cause in Errors.
-	Advice map[string]string `json:"advice,omitempty"`
+	// Resent is the requests sent again because a kept connection had just been closed.
+	Resent int64 `json:"resent,omitempty"`
+	// Examples has one error message, and Advice the next step, for each cause in Errors.
+	Examples map[string]string `json:"examples,omitempty"`
+	Advice   map[string]string `json:"advice,omitempty"`
 
 	// Rate is the open-loop rate asked for, and RateEnd the end of a ramp. With
 	// a rate, Latency runs from when each request was due and RawLatency from
@@ -20,7 +24,9 @@ type LoadResult struct {
 	RateEnd    float64  `json:"rate_end,omitempty"`
 	RawLatency *Latency `json:"raw_latency_ms,omitempty"`
 	SendLag    *Latency `json:"send_lag_ms,omitempty"`
-	Unsent     int64    `json:"unsent,omitempty"`
+	// Queued requests waited for a free connection. Unsent ones never got one.
+	Queued int64 `json:"queued,omitempty"`
+	Unsent int64 `json:"unsent,omitempty"`
 
 	Distribution *Distribution `json:"distribution,omitempty"`
 	Buckets      []Bucket      `json:"buckets,omitempty"`
@@ -37,7 +43,6 @@ type Counts struct {
 	Errors   map[string]int64 `json:"errors"`
 	Status   map[string]int64 `json:"status"`
 	RPS      float64          `json:"rps"`
-	BytesIn  int64            `json:"bytes_in"`
 	Latency  Latency          `json:"latency_ms"`
 }
 

@@ -1,0 +1,129 @@
+package generator
+
+import (
+	"bytes"
+	"cmp"
+	"context"
+	_ "embed"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/load"
+)
+
+//go:embed wrk_report.lua
+var wrkReportScript string
+
+var wrk = driver{
+	info: Info{Name: "wrk", MinBurst: time.Second, TotalsOnly: true, Unverified: []string{
+		"bodies", "statuses, beyond counting those of 400 and up", "certificates", "requests that are never answered",
+		"that failed responses stay out of the latency",
+	}},
+	refuses: wrkRefuses,
+	run:     runWrk,
+}
+
+func wrkRefuses(config load.Config, burst load.Burst) string {
+	_, header := plainRequest(config.Targets[0])
+	for name, values := range header {
+		if len(values) > 1 {
+			return "send the header " + name + " twice"
+		}
+	}
+	switch {
+	case burst.Requests > 0:
+		return "stop after a number of requests"
+	case config.Targets[0].Method == "HEAD":
+		return "read the response to a HEAD request"
+	}
+	return onlyTotals(config, burst)
+}
+
+func runWrk(ctx context.Context, j *job) (*load.Result, error) {
+	address, script := wrkScript(j.config)
+	path, err := j.file("request.lua", script)
+	if err != nil {
+		return nil, err
+	}
+	// wrk leaves out the connections that do not divide among its threads.
+	threads := j.threads()
+	for j.config.Connections%threads != 0 {
+		threads--
+	}
+	cmd := j.command(ctx, "-t", strconv.Itoa(threads), "-c", strconv.Itoa(j.config.Connections),
+		"-d", wholeSeconds(j.burst.Duration), "--timeout", wholeSeconds(j.config.Timeout), "-s", path, address)
+	var out bytes.Buffer
+	cmd.Stdout = &out
+	runErr := j.execute(cmd)
+	r, err := readWrk(out.Bytes())
+	if err != nil {
+		return nil, cmp.Or(runErr, err)
+	}
+	r.Threads = threads
+	return r, nil
+}
+
+func wrkScript(config load.Config) (address string, script []byte) {
+	target := config.Targets[0]
+	address, header := plainRequest(target)
+	if config.RequestsPerConn == 1 {
+		header.Set("Connection", "close")
+	}
+	script = fmt.Appendf(nil, "wrk.method = %s\n", luaString(cmp.Or(target.Method, "GET")))
+	for name := range header {
+		script = fmt.Appendf(script, "wrk.headers[%s] = %s\n", luaString(name), luaString(header.Get(name)))
+	}
+	if len(target.Body) > 0 {
+		script = fmt.Appendf(script, "wrk.body = %s\n", luaString(string(target.Body)))
+	}
+	return address, append(script, wrkReportScript...)
+}
+
+// luaString escapes every byte, so that no text can be read as code.
+func luaString(text string) string {
+	var quoted strings.Builder
+	for _, b := range []byte(text) {
+		fmt.Fprintf(&quoted, `\%03d`, b)
+	}
+	return `"` + quoted.String() + `"`
+}
+
+// wrkReport is what wrk_report.lua prints. Times are in microseconds.
+type wrkReport struct {
+	Duration, Requests, Bytes, Max        int64
+	Connect, Read, Write, Status, Timeout int64
+	// Points pair a share of the responses, in millionths, with the latency that it stayed within.
+	Points [][2]int64
+}
+
+func readWrk(out []byte) (*load.Result, error) {
+	var report wrkReport
+	_, text, _ := bytes.Cut(out, []byte("\nservebench-report "))
+	if json.NewDecoder(bytes.NewReader(text)).Decode(&report) != nil {
+		return nil, errors.New("wrk printed no report; wrk 4.0 or later is needed")
+	}
+	r := &load.Result{Duration: time.Duration(report.Duration) * time.Microsecond, BytesIn: report.Bytes}
+	// wrk's requests include those with an error status and those that came late,
+	// and it does not say how many were both.
+	late := min(report.Timeout, report.Requests-report.Status)
+	r.OK = report.Requests - report.Status - late
+	fail(r, load.CauseStatus, report.Status, "wrk saw a status of 400 or more")
+	fail(r, load.CauseTimeout, late, "wrk got a response after the timeout")
+	fail(r, load.CauseRefused, report.Connect, "wrk could not connect")
+	fail(r, load.CauseReset, report.Read+report.Write, "wrk had a read or write error")
+
+	r.Latency = load.NewHistogram()
+	timed := report.Requests - report.Timeout
+	for _, point := range append(report.Points, [2]int64{1e6, report.Max}) {
+		// A rank past the last response reads as 0.
+		latency := time.Duration(cmp.Or(point[1], report.Max)) * time.Microsecond
+		if n := (timed*point[0]+1e6-1)/1e6 - r.Latency.Count(); n > 0 {
+			r.Latency.RecordN(latency, n)
+		}
+	}
+	return r, nil
+}
