@@ -1,9 +1,7 @@
 package study
 
 import (
-	"encoding/json"
 	"fmt"
-	"maps"
 	"time"
 )
 
@@ -252,17 +250,4 @@ func parseVersion(text string) (int, error) {
 		return 0, fmt.Errorf("the file has format %d, and this servebench reads format %d; install a newer servebench", version, FormatVersion)
 	}
 	return version, nil
-}
-
-// Schema returns the JSON Schema of a study file.
-func Schema() ([]byte, error) {
-	root := maps.Clone(documentShape.schema)
-	maps.Copy(root, schema{
-		"$schema":  "http://json-schema.org/draft-07/schema#",
-		"title":    "servebench study file",
-		"type":     "object",
-		"required": []string{"apps"},
-	})
-	data, err := json.MarshalIndent(root, "", "  ")
-	return append(data, '\n'), err
 }

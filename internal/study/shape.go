@@ -5,23 +5,11 @@ import (
 	"slices"
 )
 
-// schema is a piece of JSON Schema.
-type schema = map[string]any
-
 // shape is one kind of value in a study file: how to read it, and how to
 // describe it to an editor. Keeping both in one place keeps them in step.
 type shape[V any] struct {
 	schema schema
 	read   func(*reader, *node) V
-}
-
-func anyOf(choices ...schema) schema { return schema{"anyOf": choices} }
-
-func pattern(expression string) schema { return schema{"type": "string", "pattern": expression} }
-
-// orPlaceholder lets an editor accept "{NAME}" and "${NAME}" where it expects another type.
-func orPlaceholder(choices ...schema) schema {
-	return anyOf(append(choices, pattern(`\{[A-Za-z_][^}]*\}`))...)
 }
 
 // parsed is a scalar that parse gives a meaning.

@@ -3,12 +3,13 @@ package study
 import (
 	"errors"
 	"fmt"
-	"math"
 	"os"
 	"regexp"
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/load"
 )
 
 var anyScalar = schema{"type": []string{"string", "number", "boolean"}}
@@ -27,7 +28,7 @@ var (
 
 	threads = parsed(orPlaceholder(schema{"type": "integer", "minimum": 1, "maximum": maxWorkers}, schema{"const": "all"}), ParseGOMAXPROCS)
 	link    = converted(oneOf("link", Links()...), func(name string) Link { return Link(name) })
-	rate    = parsed(orPlaceholder(schema{"type": "number", "exclusiveMinimum": 0}, pattern(`^[0-9.]+/`)), parseRate)
+	rate    = parsed(orPlaceholder(schema{"type": "number", "exclusiveMinimum": 0}, pattern(`^[0-9.]+[kKM/]`)), load.ParseRate)
 	seed    = parsed(orPlaceholder(schema{"type": "integer"}), parseSeed)
 	cpus    = checked(plainText, checkCPUs)
 	urlPath = checked(secretText, checkPath)
@@ -82,14 +83,6 @@ func label(what string) shape[string] {
 }
 
 func pointer[V any](s shape[V]) shape[*V] { return converted(s, func(value V) *V { return &value }) }
-
-func parseRate(text string) (float64, error) {
-	rate, err := strconv.ParseFloat(strings.TrimSuffix(text, "/s"), 64)
-	if err != nil || !(rate > 0) || math.IsInf(rate, 0) {
-		return 0, fmt.Errorf("%.60q is not a rate; give requests a second, as in 100 or 100/s", text)
-	}
-	return rate, nil
-}
 
 func parseSeed(text string) (int64, error) {
 	seed, err := strconv.ParseInt(text, 10, 64)

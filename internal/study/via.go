@@ -250,3 +250,19 @@ func (c Contender) Link() Link {
 	}
 	return c.Via.Link()
 }
+
+// Programs names the outside programs without which the contender is skipped.
+func (c Contender) Programs() []string {
+	names := slices.Clone(c.App.Requires)
+	// go-proxy is a part of servebench.
+	if proxy := c.Via.Proxy(); proxy != "" && proxy != "go-proxy" {
+		names = append(names, proxy)
+	}
+	for _, service := range c.App.Services {
+		if service.Kind == ServiceMariaDB {
+			names = append(names, "mariadbd", "mariadb-install-db", "mariadb")
+		}
+	}
+	slices.Sort(names)
+	return slices.Compact(names)
+}

@@ -97,11 +97,15 @@ func cleanText(data []byte) (string, *Error) {
 	return text, nil
 }
 
+// blankWithTab matches a line that looks empty, but that YAML refuses.
+var blankWithTab = regexp.MustCompile(`(?m)^ *\t[ \t]*$`)
+
 func parseYAML(data []byte) (*node, *Error) {
 	text, problem := cleanText(data)
 	if problem != nil {
 		return nil, problem
 	}
+	text = blankWithTab.ReplaceAllString(text, "")
 	lines := strings.Split(text, "\n")
 	tokens := lexer.Tokenize(strings.TrimSuffix(text, "\n") + "\n")
 	if problem := checkTokens(tokens); problem != nil {

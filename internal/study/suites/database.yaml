@@ -29,7 +29,8 @@ services:
   - name: db
     kind: mariadb
     seed: |
-      SELECT 1;
+      CREATE TABLE items (id INT PRIMARY KEY, name VARCHAR(100) NOT NULL);
+      INSERT INTO items VALUES (1, 'first item');
 
 sweep:
   connections: [100]
