@@ -1,0 +1,88 @@
+package cli
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"io/fs"
+	"os"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/study"
+)
+
+func init() { register(initCommand) }
+
+func initCommand() *cobra.Command {
+	var out string
+	var schema bool
+	cmd := &cobra.Command{
+		Use:   "init [SUITE]",
+		Short: "Write a commented study file to start from",
+		Long: "Write study.yaml, to fill in with your own app, or a copy of a built-in suite as SUITE.yaml.\n" +
+			"An existing file is never overwritten.",
+		Example: "  servebench init\n  servebench init links -o mine.yaml\n  servebench init --schema > study.schema.json",
+		Args:    cobra.MaximumNArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			name, text, err := initFile(args, schema)
+			if err != nil {
+				return usage(err)
+			}
+			if name = cmp.Or(out, name); name == "-" {
+				_, err = cmd.OutOrStdout().Write(text)
+				return err
+			}
+			if err := writeNewFile(name, text); err != nil {
+				return err
+			}
+			fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", name)
+			if !schema {
+				fmt.Fprintf(cmd.ErrOrStderr(), "Edit it, then check it with 'servebench compare %s --dry-run'.\n", name)
+			}
+			return nil
+		},
+		ValidArgsFunction: func(*cobra.Command, []string, string) (names []string, _ cobra.ShellCompDirective) {
+			for _, suite := range study.Suites() {
+				names = append(names, cobra.CompletionWithDesc(suite.Name, suite.Summary))
+			}
+			return names, cobra.ShellCompDirectiveNoFileComp
+		},
+	}
+	cmd.Flags().StringVarP(&out, "out", "o", "", "the `FILE` to write, or - for stdout")
+	cmd.Flags().BoolVar(&schema, "schema", false, "print the JSON Schema of study files, for an editor")
+	return cmd
+}
+
+// initFile returns what init writes, and where by default.
+func initFile(args []string, schema bool) (name string, text []byte, err error) {
+	switch {
+	case schema && len(args) > 0:
+		return "", nil, errors.New("one schema serves every suite; give --schema alone")
+	case schema:
+		text, err = study.Schema()
+		return "-", text, err
+	case len(args) == 0:
+		text, err = study.StarterText()
+		return "study.yaml", text, err
+	}
+	if text, err = study.SuiteText(args[0]); err != nil {
+		return "", nil, fmt.Errorf("%w. To name the new file, use --out", err)
+	}
+	return args[0] + ".yaml", text, nil
+}
+
+func writeNewFile(name string, text []byte) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+	if errors.Is(err, fs.ErrExist) {
+		return usagef("%s already exists, and was left as it is; name another file with --out", name)
+	}
+	if err != nil {
+		return usagef("%w; name another file with --out", err)
+	}
+	_, err = file.Write(text)
+	if err = errors.Join(err, file.Close()); err != nil {
+		os.Remove(name)
+	}
+	return err
+}
