@@ -74,14 +74,15 @@ func padded(headers []header, total int) ([]header, error) {
 	for _, h := range headers {
 		bare += len(h.name + ": " + h.values[0] + "\r\n")
 	}
-	const frame = len("X-Pad: \r\n")
+	// Not X-Pad, which nginx drops from a proxied response.
+	const frame = len("Pad: \r\n")
 	switch {
 	case total == bare:
 		return headers, nil
 	case total <= bare+frame:
 		return nil, fmt.Errorf("--pad-headers is %d; with this body use %d, or %d or more", total, bare, bare+frame+1)
 	}
-	return append(headers, header{"X-Pad", []string{strings.Repeat("x", total-bare-frame)}}), nil
+	return append(headers, header{"Pad", []string{strings.Repeat("x", total-bare-frame)}}), nil
 }
 
 func (h *helloHandler) ServeHTTP(w http.ResponseWriter, r *http.Request) {
@@ -104,7 +105,7 @@ func (h *helloHandler) spend() {
 		defer func() { <-h.workers }()
 	}
 	if h.Work > 0 {
-		spin(h.Work)
+		runtime.KeepAlive(spin(h.Work))
 	}
 	if h.Garbage > 0 {
 		runtime.KeepAlive(allocate(h.Garbage))

@@ -22,7 +22,9 @@ func appCommand() *cobra.Command {
 		Example: "  LISTEN=http://127.0.0.1:8080 servebench app hello --size 512\n  servebench app --build gin",
 		Args:    cobra.ArbitraryArgs,
 		RunE: func(cmd *cobra.Command, args []string) error {
-			if len(args) == 0 {
+			if len(args) == 0 && onlyBuild(cmd) {
+				return buildAllApps(cmd)
+			} else if len(args) == 0 {
 				return cmd.Help()
 			}
 			var names []string
@@ -32,7 +34,7 @@ func appCommand() *cobra.Command {
 			return usagef("unknown app %q; the apps are %s", args[0], strings.Join(names, ", "))
 		},
 	}
-	cmd.PersistentFlags().Bool("build", false, "only build the app, if it needs building")
+	cmd.PersistentFlags().Bool("build", false, "only build the app, if it needs building; with no NAME, build all")
 	cmd.AddCommand(helloApp(), goProxyApp(), databaseApp(), cppApp(),
 		nginxApp(apps.Nginx{Lua: true}, "nginx answering from Lua"),
 		nginxApp(apps.Nginx{}, "nginx answering from a return directive"))
@@ -50,6 +52,15 @@ func newApp(name, short, exampleFlags string) *cobra.Command {
 func onlyBuild(cmd *cobra.Command) bool {
 	build, _ := cmd.Flags().GetBool("build")
 	return build
+}
+
+func buildAllApps(cmd *cobra.Command) error {
+	for _, name := range append(apps.Frameworks(), apps.CPP) {
+		if _, err := apps.Build(cmd.Context(), name, cmd.ErrOrStderr()); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // readyApp is an app that needs no building.

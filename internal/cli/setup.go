@@ -13,7 +13,7 @@ import (
 func init() { register(setupCommand) }
 
 func setupCommand() *cobra.Command {
-	var list, quiet bool
+	var list, quiet, binDir bool
 	cmd := &cobra.Command{
 		Use:   "setup [TOOL|GROUP...]",
 		Short: "Fetch nginx and other missing programs, without root",
@@ -22,6 +22,11 @@ func setupCommand() *cobra.Command {
 		Example:   "  servebench setup\n  servebench setup suites\n  servebench setup caddy wrk\n  servebench setup --list",
 		ValidArgs: append(tools.Groups(), tools.Names()...),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if binDir {
+				dir, err := tools.BinDir()
+				fmt.Fprintln(cmd.OutOrStdout(), dir)
+				return err
+			}
 			if len(args) == 0 && list {
 				args = tools.Names()
 			} else if len(args) == 0 {
@@ -41,6 +46,7 @@ func setupCommand() *cobra.Command {
 		},
 	}
 	cmd.Flags().BoolVar(&list, "list", false, "only say where each program is; fetch nothing")
+	cmd.Flags().BoolVar(&binDir, "bin-dir", false, "only print the directory of fetched programs, for PATH")
 	cmd.Flags().BoolVarP(&quiet, "quiet", "q", false, "do not print where each program is")
 	return cmd
 }

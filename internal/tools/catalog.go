@@ -40,6 +40,7 @@ type tool struct {
 var (
 	mariadb = &bundle{name: "mariadb", brew: "mariadb",
 		apt: []string{"mariadb-server", "mariadb-server-core", "mariadb-client-core"}}
+	gcc     = &bundle{name: "gcc", apt: []string{"g++", "gcc"}, selfContained: true, conda: "cxx-compiler"}
 	openssh = &bundle{name: "openssh", apt: []string{"openssh-client"}, conda: "openssh", brew: "openssh"}
 )
 
@@ -58,8 +59,8 @@ var catalog = []tool{
 	{name: "mariadbd", bundle: mariadb, launcher: "mariadbd.sh"},
 	{name: "mariadb-install-db", bundle: mariadb, launcher: "mariadb-install-db.sh", versionFlag: "--help", versionless: true},
 	{name: "mariadb", bundle: mariadb},
-	{name: "g++", aliases: []string{"c++", "clang++"}, launcher: "g++.sh",
-		bundle: &bundle{name: "g++", apt: []string{"g++"}, selfContained: true, conda: "cxx-compiler"}},
+	{name: "g++", bundle: gcc, aliases: []string{"c++", "clang++"}, launcher: "gcc.sh"},
+	{name: "gcc", bundle: gcc, launcher: "gcc.sh"},
 	{name: "go", versionFlag: "version", bundle: &bundle{name: "go", conda: "go-nocgo", brew: "go"}},
 	{name: "ip", versionFlag: "-V", bundle: &bundle{name: "ip", apt: []string{"iproute2"}}},
 

@@ -1,6 +1,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"embed"
 	"errors"
@@ -109,10 +110,7 @@ func launcherFor(t tool, root string, unpacked bool) (string, error) {
 }
 
 func programIn(root string, t tool) (string, error) {
-	pattern := t.program
-	if pattern == "" {
-		pattern = t.name
-	}
+	pattern := cmp.Or(t.program, t.name)
 	// Where there are two, the one in bin is a script that assumes a system-wide install.
 	for _, dir := range []string{"usr/lib/" + t.name, "usr/sbin", "sbin", "usr/bin", "bin"} {
 		entries, _ := os.ReadDir(filepath.Join(root, dir))

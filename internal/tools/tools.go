@@ -3,6 +3,7 @@
 package tools
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"os"
@@ -32,6 +33,15 @@ func CacheDir() (string, error) {
 	return filepath.Join(dir, "servebench"), nil
 }
 
+// BinDir is where each fetched program can be run by its name.
+func BinDir() (string, error) {
+	cache, err := CacheDir()
+	if err != nil {
+		return "", err
+	}
+	return filepath.Join(cache, "bin"), nil
+}
+
 // Find returns the path of a program, from PATH or else from the cache.
 // The error is a *MissingError.
 func Find(name string) (string, error) {
@@ -40,8 +50,8 @@ func Find(name string) (string, error) {
 			return path, nil
 		}
 	}
-	if dir, err := CacheDir(); err == nil {
-		if path, err := exec.LookPath(filepath.Join(dir, "bin", name)); err == nil {
+	if dir, err := BinDir(); err == nil {
+		if path, err := exec.LookPath(filepath.Join(dir, name)); err == nil {
 			return path, nil
 		}
 	}
@@ -66,20 +76,21 @@ func onSystem(name string) (string, bool) {
 	return "", false
 }
 
-var versionNumber = regexp.MustCompile(`\d+\.\d+(\.\d+)*(p\d+)?`)
+var (
+	versionNumber = regexp.MustCompile(`\d+\.\d+(\.\d+)*(p\d+)?`)
+	// MariaDB's programs print their own path first, and the client its protocol's number.
+	beforeVersion = regexp.MustCompile(`^.* (Ver|Distrib|from) `)
+)
 
 // Version returns a program's version number, such as "1.22.1". It is empty
 // when the program is missing or does not tell.
 func Version(ctx context.Context, name string) string {
 	path, err := Find(name)
-	if err != nil {
+	if err != nil || lookup(name).versionless {
 		return ""
 	}
 	out, _ := askVersion(ctx, path, lookup(name))
-	if !lookup(name).versionless {
-		return string(versionNumber.Find(out))
-	}
-	return ""
+	return string(versionNumber.Find(beforeVersion.ReplaceAll(out, nil)))
 }
 
 // askVersion returns what the program prints. Its exit status tells little:
@@ -87,11 +98,7 @@ func Version(ctx context.Context, name string) string {
 func askVersion(ctx context.Context, path string, t tool) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	flag := t.versionFlag
-	if flag == "" {
-		flag = "--version"
-	}
-	cmd := exec.CommandContext(ctx, path, flag)
+	cmd := exec.CommandContext(ctx, path, cmp.Or(t.versionFlag, "--version"))
 	cmd.WaitDelay = time.Second
 	return cmd.CombinedOutput()
 }

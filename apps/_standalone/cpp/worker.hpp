@@ -127,7 +127,7 @@ private:
     void release(Connection& connection) {
         // The count falls first: a client that sees the close may be back at once.
         --server_.connections;
-        const Connection closed = std::exchange(connection, {});
+        std::exchange(connection, {});  // unlike assignment, frees its buffers
         free_.push_back(&connection);
     }
 
