@@ -3,7 +3,9 @@ package load
 import (
 	"context"
 	"errors"
+	"fmt"
 	"io"
+	"net"
 	"os"
 	"syscall"
 )
@@ -82,4 +84,36 @@ func causeOfErrno(errno syscall.Errno) Cause {
 		return CauseDescriptors
 	}
 	return CauseUnreachable
+}
+
+// Examples for [Result.FirstError], in the same words from both engines.
+var (
+	errConnectTimeout = errors.New("the server did not accept the connection in time")
+	errNoAnswer       = errors.New("no response came in time")
+	errSlowAnswer     = errors.New("the response began, but did not end in time")
+	errClosedEarly    = errors.New("the server closed the connection without answering")
+	errClosedMidway   = errors.New("the server closed the connection in the middle of a response")
+)
+
+func connectError(e *endpoint, err error) error {
+	if op, ok := errors.AsType[*net.OpError](err); ok && op.Op == "dial" {
+		err = op.Err // it would name the address again
+	}
+	return fmt.Errorf("connecting to %s: %w", e, err)
+}
+
+// overdue describes a timeout in the middle of r.
+func (r *reply) overdue() error {
+	if r.started {
+		return errSlowAnswer
+	}
+	return errNoAnswer
+}
+
+// cutShort describes a close in the middle of r.
+func (r *reply) cutShort() error {
+	if r.started {
+		return errClosedMidway
+	}
+	return errClosedEarly
 }

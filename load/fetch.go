@@ -1,0 +1,72 @@
+package load
+
+import (
+	"context"
+	"time"
+)
+
+// MaxFetchBody is how much of a body [Fetch] keeps.
+const MaxFetchBody = 16 << 20
+
+// Response is one response, as [Fetch] returns it.
+type Response struct {
+	Status int
+	Header []Header // in the order sent; sorted for HTTP/2
+
+	// HeaderBytes is the size of the status line, headers and trailers. For
+	// HTTP/2 it is what the headers would take as text.
+	HeaderBytes int
+
+	Body       []byte // the first MaxFetchBody bytes
+	BodyLength int64  // of all of it
+	Truncated  bool   // Body is not all of it
+
+	Elapsed time.Duration // connecting included
+}
+
+// Fetch sends the first target's request once, on a connection of its own, with
+// the very bytes that [Generator.Run] sends. It applies no [Expect]: any
+// complete response is returned. If none comes, the error is an [*Error].
+func Fetch(ctx context.Context, c Config) (*Response, error) {
+	p, err := newPlan(c)
+	if err != nil {
+		return nil, err
+	}
+	request := p.requests[0]
+	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
+	defer cancel()
+	if err := request.endpoint.resolve(lookup); err != nil {
+		return nil, err
+	}
+	response := &Response{}
+	one := caller{plan: p, sessions: make([]session, len(p.endpoints)), reply: reply{capture: response}}
+	defer one.hangUp(request.endpoint)
+	start := time.Now()
+	if _, err := one.call(ctx, start.Add(p.Timeout), request); err != nil {
+		if ctx.Err() != nil {
+			return nil, ctx.Err()
+		}
+		return nil, &Error{causeOf(err), err}
+	}
+	response.Status, response.HeaderBytes, response.Elapsed = one.reply.status, one.reply.headBytes, time.Since(start)
+	return response, nil
+}
+
+func (r *Response) addHeader(name, value []byte) {
+	if r != nil {
+		r.Header = append(r.Header, Header{string(name), string(value)})
+	}
+}
+
+// continueHeader joins a folded line to the header before it.
+func (r *Response) continueHeader(line []byte) {
+	if r != nil && len(r.Header) > 0 {
+		r.Header[len(r.Header)-1].Value += " " + string(trimBlanks(line))
+	}
+}
+
+func (r *Response) addBody(data []byte) {
+	r.Body = append(r.Body, data[:min(len(data), MaxFetchBody-len(r.Body))]...)
+	r.BodyLength += int64(len(data))
+	r.Truncated = r.BodyLength > MaxFetchBody
+}
