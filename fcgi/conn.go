@@ -4,6 +4,7 @@ import (
 	"bufio"
 	"context"
 	"errors"
+	"io"
 	"net"
 	"net/http"
 	"os"
@@ -17,9 +18,10 @@ const readBufferSize = 8 << 10
 // A conn is one connection from the web server. One goroutine at a time is its
 // reader; handlers write to it themselves.
 type conn struct {
-	srv *Server
-	rwc net.Conn
-	ctx context.Context
+	srv    *Server
+	rwc    net.Conn
+	socket io.ReadWriter // reads and writes rwc
+	ctx    context.Context
 
 	// These belong to the reader.
 	in          *bufio.Reader
@@ -34,9 +36,9 @@ type conn struct {
 	requests  []*request // begun and not yet ended
 	running   int        // handlers, which can outlive their requests
 	inline    *request   // the request whose handler the reader is running
-	watched   bool
-	writer    *request // the request that wrote last
-	lastID    uint16   // zero until the first request
+	inlined   int        // such requests since the watchdog last looked
+	writer    *request   // the request that wrote last
+	lastID    uint16     // zero until the first request
 	midRecord bool
 	closing   bool // take no more requests, and close after the last
 	unread    bool // a request ended before its body did
@@ -49,6 +51,7 @@ type conn struct {
 
 func newConn(ctx context.Context, srv *Server, rwc net.Conn) *conn {
 	c := &conn{srv: srv, rwc: rwc, ctx: context.WithValue(ctx, http.LocalAddrContextKey, rwc.LocalAddr())}
+	c.socket = newSocket(rwc, &srv.watchdog)
 	c.in = bufio.NewReaderSize(timedReader{c}, readBufferSize)
 	return c
 }
@@ -62,7 +65,7 @@ func (t timedReader) Read(p []byte) (int, error) {
 	c.midRecord = len(p) < readBufferSize || c.midRecord
 	c.armRead()
 	c.mu.Unlock()
-	return c.rwc.Read(p)
+	return c.socket.Read(p)
 }
 
 // armRead sets the read deadline. The caller holds mu.
@@ -78,7 +81,7 @@ func (c *conn) armRead() {
 		if d := c.srv.drain.Load(); d != nil && (wait < 0 || d.grace < wait) {
 			wait = max(d.grace, 1)
 		}
-		by, slack = after(time.Now(), wait), wait/16
+		by, slack = after(c.srv.now(), wait), wait/16
 	}
 	for _, r := range c.requests {
 		if !r.started {
@@ -93,7 +96,7 @@ func (c *conn) armRead() {
 // armWrite sets the write deadline. The caller holds mu.
 func (c *conn) armWrite() {
 	stall := c.srv.limits.stall
-	by, slack := after(time.Now(), stall), stall/16
+	by, slack := after(c.srv.now(), stall), stall/16
 	if r := c.writer; r != nil && !r.writeBy.IsZero() {
 		by, slack = earlier(by, r.writeBy), 0
 	}
@@ -152,7 +155,7 @@ func (c *conn) write(r *request, records []byte, last bool) error {
 	for {
 		c.armWrite()
 		c.mu.Unlock()
-		n, err := c.rwc.Write(records)
+		n, err := c.socket.Write(records)
 		if err == nil {
 			return nil
 		}
@@ -194,24 +197,26 @@ func (c *conn) remove(r *request, why error) {
 func (c *conn) runInline(r *request) bool {
 	c.mu.Lock()
 	c.inline = r
-	watched := c.watched
-	c.watched = true
+	c.inlined++
+	first := c.inlined == 1
 	c.mu.Unlock()
-	if !watched {
+	if first {
 		c.srv.watchdog.watch(c)
 	}
 	return r.run()
 }
 
-// replaceReader starts a new reader if the present one is inside a handler.
-func (c *conn) replaceReader() {
+// replaceReader starts a new reader if the present one is inside a handler. It
+// returns how many handlers readers have run since the last call.
+func (c *conn) replaceReader() (inlined int) {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	c.watched = false
+	inlined, c.inlined = c.inlined, 0
 	if c.inline != nil {
 		c.inline = nil
 		go c.read()
 	}
+	return inlined
 }
 
 // handlerDone reports whether the calling goroutine is the reader.

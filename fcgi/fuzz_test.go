@@ -3,6 +3,7 @@ package fcgi
 import (
 	"io"
 	"net/http"
+	"net/url"
 	"slices"
 	"testing"
 	"testing/synctest"
@@ -37,6 +38,7 @@ func FuzzRecords(f *testing.F) {
 // FuzzParams checks that what parses survives being written and read again.
 func FuzzParams(f *testing.F) {
 	f.Add(string(pairs("REQUEST_METHOD", "GET", "PATH_INFO", "/a b", "HTTP_X", megabyte[:128], "", "")))
+	f.Add("//A-z/../0_9")
 	f.Add("\x80\x00\x00\x01\x00a")
 	f.Add("\xff\xff\xff\xff\xff\xff\xff\xff")
 	f.Fuzz(func(t *testing.T, params string) {
@@ -48,8 +50,11 @@ func FuzzParams(f *testing.F) {
 		if err != nil || !slices.Equal(first, second) {
 			t.Errorf("%q came back as %q, %v", first, second, err)
 		}
-		if _, u, err := vars.target(); err == nil && vars.uri == "" && u.Path[0] != '/' {
-			t.Errorf("the path %q is not absolute", u.Path)
+		for _, uri := range []string{vars.target(), params} {
+			got, gotErr := parseTarget(uri)
+			if want, err := url.ParseRequestURI(uri); (err == nil) != (gotErr == nil) || err == nil && want.User == nil && got != *want {
+				t.Errorf("%q: got %#v, %v; want %#v, %v", uri, got, gotErr, want, err)
+			}
 		}
 	})
 }

@@ -68,7 +68,8 @@ func (r *request) parseParams() error {
 	if req.Method == "" {
 		return errors.New("REQUEST_METHOD is missing; have the web server send the CGI params")
 	}
-	if req.RequestURI, req.URL, err = vars.target(); err != nil {
+	req.RequestURI, req.URL = vars.target(), &r.url
+	if r.url, err = parseTarget(req.RequestURI); err != nil {
 		return err
 	}
 	if req.ContentLength, err = vars.bodyHeaders(header); err != nil {
@@ -120,18 +121,33 @@ func splitParams(params string) (vars cgiVars, header http.Header, err error) {
 	return vars, header, nil
 }
 
-func (v *cgiVars) target() (string, *url.URL, error) {
-	uri := v.uri
-	if uri == "" {
-		// Unlike REQUEST_URI, these two arrive decoded.
-		path := v.script + v.pathInfo
-		if strings.HasPrefix(v.pathInfo, "/") {
-			path = strings.TrimSuffix(v.script, "/") + v.pathInfo
-		}
-		uri = (&url.URL{Path: "/" + strings.TrimPrefix(path, "/"), RawQuery: v.query}).RequestURI()
+func (v *cgiVars) target() string {
+	if v.uri != "" {
+		return v.uri
+	}
+	// Unlike REQUEST_URI, these two arrive decoded.
+	path := v.script + v.pathInfo
+	if strings.HasPrefix(v.pathInfo, "/") {
+		path = strings.TrimSuffix(v.script, "/") + v.pathInfo
+	}
+	return (&url.URL{Path: "/" + strings.TrimPrefix(path, "/"), RawQuery: v.query}).RequestURI()
+}
+
+// parseTarget is url.ParseRequestURI, with a short cut for a plain path.
+func parseTarget(uri string) (url.URL, error) {
+	plain := strings.HasPrefix(uri, "/")
+	for i := 1; plain && i < len(uri); i++ {
+		c := uri[i]
+		plain = 'a' <= c && c <= 'z' || 'A' <= c && c <= 'Z' || '-' <= c && c <= '9' || c == '_'
+	}
+	if plain {
+		return url.URL{Path: uri}, nil
 	}
 	u, err := url.ParseRequestURI(uri)
-	return uri, u, err
+	if err != nil {
+		return url.URL{}, err
+	}
+	return *u, nil
 }
 
 // bodyHeaders adds the headers that CGI passes apart from the others, and

@@ -10,7 +10,6 @@ import (
 	"net/http"
 	"os"
 	"strconv"
-	"time"
 )
 
 // paramsPerConn bounds a connection's unfinished params, in multiples of MaxParamsBytes.
@@ -154,7 +153,7 @@ func (c *conn) begin(h header) error {
 		return err
 	}
 	role := binary.BigEndian.Uint16(b)
-	r := &request{conn: c, id: h.id, keepConn: b[2]&flagKeepConn != 0, began: time.Now()}
+	r := &request{conn: c, id: h.id, keepConn: b[2]&flagKeepConn != 0, began: c.srv.now()}
 	_, _ = c.in.Discard(beginSize)
 
 	c.mu.Lock()

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"io"
 	"net/http"
+	"net/url"
 	"runtime/debug"
 	"sync"
 	"time"
@@ -34,6 +35,7 @@ type request struct {
 	params   string
 	ctx      requestContext
 	http     http.Request
+	url      url.URL
 	response response
 
 	envOnce sync.Once

@@ -1,12 +1,18 @@
 package fcgi
 
 import (
+	"runtime"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
-// watchInterval is the longest that a handler keeps its connection from being read.
-const watchInterval = 10 * time.Millisecond
+const (
+	// watchInterval is the longest that a handler keeps its connection from being read.
+	watchInterval = 10 * time.Millisecond
+	// An interval with this many connections and requests means that requests are queueing.
+	crowdConns, crowdRequests = 16, 100
+)
 
 // A watchdog gives a new reader to connections whose reader is inside a handler.
 // Quick handlers thus need no goroutine or timer of their own, while a slow one
@@ -14,6 +20,8 @@ const watchInterval = 10 * time.Millisecond
 type watchdog struct {
 	mu    sync.Mutex
 	conns []*conn
+	// crowded says that the last interval was a busy one, on a single thread.
+	crowded atomic.Bool
 }
 
 func (w *watchdog) watch(c *conn) {
@@ -30,7 +38,9 @@ func (w *watchdog) check() {
 	conns := w.conns
 	w.conns = make([]*conn, 0, len(conns))
 	w.mu.Unlock()
+	requests := 0
 	for _, c := range conns {
-		c.replaceReader()
+		requests += c.replaceReader()
 	}
+	w.crowded.Store(len(conns) >= crowdConns && requests >= crowdRequests && runtime.GOMAXPROCS(0) == 1)
 }
