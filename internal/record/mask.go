@@ -117,6 +117,11 @@ func (m *masker) copySlice(v reflect.Value, field string) reflect.Value {
 		if field == "Command" {
 			return reflect.ValueOf(m.command(list))
 		}
+		if field == "Secrets" {
+			for _, secret := range list {
+				m.learn(secret)
+			}
+		}
 		if field == "Headers" {
 			headers := make([]string, len(list))
 			for i, line := range list {

@@ -1,0 +1,182 @@
+package report
+
+import (
+	"cmp"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/record"
+)
+
+// maxOpenGroups is how many groups a page shows without folding them.
+const maxOpenGroups = 2
+
+var tones = map[string]tone{
+	record.Winner: good, record.Tie: good, record.Undecided: warn, record.GatePassed: good, record.GateFailed: bad,
+	"found": good, "unmet": bad, "generator": warn, "unfinished": warn, "gain": good,
+	"steady": good, "drifting": warn, "too-short": warn,
+}
+
+func (b *builder) conclude(sentence, outcome string) {
+	b.doc.Verdict, b.doc.Badge, b.doc.Tone = sentence, strings.ReplaceAll(outcome, "-", " "), tones[outcome]
+}
+
+func (b *builder) compare() {
+	groups := b.run.Groups
+	if len(groups) == 1 {
+		sentences := verdicts(groups[0])
+		b.conclude(sentences[len(sentences)-1], groups[0].Verdict.Kind)
+		b.doc.Context = sentences[:len(sentences)-1]
+		if len(ranked(groups[0])) == 0 {
+			b.doc.Badge, b.doc.Tone = "no result", bad
+		}
+	}
+	for i, g := range groups {
+		s := b.group(g)
+		if len(groups) > 1 {
+			s.Title, s.Verdicts, s.Folded = groupTitle(g, i), verdicts(g), len(groups) > maxOpenGroups && i > 0
+		}
+		b.addSection(s)
+	}
+	if len(groups) > 1 {
+		b.conclude(overall(groups), format.Plural(len(groups), "group"))
+		b.addSection(section{Summary: true, Blocks: []*block{b.overview(), b.sweeps()}})
+	}
+	if gate := b.run.Gate; gate != nil {
+		b.doc.Context = append(b.doc.Context, b.doc.Verdict)
+		b.conclude(cmp.Or(gate.Summary, "The gate's outcome: "+gate.Outcome+"."), gate.Outcome)
+		b.doc.Badge = "gate " + b.doc.Badge
+		b.addSection(section{Summary: true, Blocks: []*block{b.gate(gate)}})
+	}
+}
+
+func groupTitle(g record.Group, i int) string { return cmp.Or(g.Name, "Group "+itoa(i+1)) }
+
+// verdicts ends with the group's own.
+func verdicts(g record.Group) []string {
+	var sentences []string
+	if p := g.Proxied; p != nil && p.Summary != "" {
+		sentences = append(sentences, when(!strings.Contains(p.Summary, " proxy"), "Behind a proxy: ")+p.Summary)
+	}
+	fallback := "No contender has a result."
+	if len(ranked(g)) > 0 {
+		fallback = "There is no verdict."
+	}
+	return append(sentences, cmp.Or(g.Verdict.Summary, fallback))
+}
+
+// ranked has the contenders whose figures count, fastest first.
+func ranked(g record.Group) []record.Contender {
+	list := slices.DeleteFunc(slices.Clone(g.Contenders), func(c record.Contender) bool { return c.Status != record.StatusOK || c.RPS <= 0 })
+	slices.SortStableFunc(list, func(x, y record.Contender) int { return cmp.Compare(y.RPS, x.RPS) })
+	return list
+}
+
+// isBest is false in an undecided race, where emphasis would name a winner.
+func isBest(g record.Group, name string) bool {
+	return g.Verdict.Kind != record.Undecided && slices.Contains(g.Verdict.Best, name)
+}
+
+func (b *builder) group(g record.Group) section {
+	s := section{Subtitle: join(dot, describeParams(g.Params), when(g.Boots > 0, format.Plural(g.Boots, "boot")),
+		when(g.SliceMS > 0, format.Seconds(g.SliceMS/1000)+" slices"), when(!g.Complete && b.run.Partial, "unfinished"))}
+	field := ranked(g)
+	if len(field) > 0 {
+		s.Blocks = append(s.Blocks, b.throughput(g, field))
+	}
+	s.Blocks = append(s.Blocks, b.asides(g, true))
+	if len(field) > 0 {
+		s.Blocks = append(s.Blocks, b.cost(g, field), b.latency(g, field), b.buckets(field), b.reasons(field), b.slices(field), b.responses(field))
+	}
+	return s
+}
+
+func (b *builder) throughput(g record.Group, field []record.Contender) *block {
+	k := &block{Title: "Throughput", Caption: "Correct responses a second, with 95% intervals. " +
+		"Ratios are paired boot by boot, which cancels the machine's drift: judge differences by them."}
+	shared := b.marks(k, g.Name, "", throughputTopic)
+	t := &table{Columns: []column{{Left: true}, {Head: "req/s", Marks: shared}, {Picture: true, Left: true}, {Head: "vs baseline"}, {Head: "failed"}}}
+	bars := &chart{Title: "Requests a second", Kind: "bars", X: rateAxis, Wide: true}
+	for _, c := range field {
+		rate := cell{Text: format.Rate(c.RPS), Range: rangeOf(c.RPSInterval, format.Rate), Marks: b.marks(k, g.Name, c.Name, throughputTopic)}
+		ratio := ratioCell(&c.Ratio)
+		if c.Name == g.Baseline {
+			ratio = cell{Text: when(len(field) > 1, format.Ratio(1)), Range: "baseline"}
+		}
+		t.add(b.style(c.Name), isBest(g, c.Name), text(c.Name), rate, cell{Bar: c.RPS / field[0].RPS}, ratio, text(when(c.Failed > 0, format.Count(c.Failed))))
+		bars.Bars = append(bars.Bars, rateBar(c.Name, b.style(c.Name), c.RPS, c.RPSInterval, slices.Concat(shared, rate.Marks)))
+	}
+	k.Table, k.Charts = t.compact(), drawable(bars)
+	return k
+}
+
+// asides has the contenders that did not count. In a race, that includes any that never got a slice.
+func (b *builder) asides(g record.Group, raced bool) *block {
+	k := &block{Title: "Not counted"}
+	for _, c := range g.Contenders {
+		a := aside{Name: c.Name, Status: c.Status, Reason: c.Reason, Log: c.Log}
+		if c.Status == record.StatusOK || c.Status == "" {
+			if !raced || c.RPS > 0 {
+				continue
+			}
+			a.Status, a.Reason = "not measured", "it has no finished boot"
+		}
+		a.Marks = b.marks(k, g.Name, c.Name)
+		k.Asides = append(k.Asides, a)
+	}
+	if len(k.Asides) == 0 {
+		return nil
+	}
+	return k
+}
+
+func (b *builder) slices(field []record.Contender) *block {
+	c := &chart{Title: "Throughput of each slice", Kind: "points", X: timeAxis, Y: rateAxis}
+	for _, contender := range field {
+		s := series{Name: contender.Name, Style: b.style(contender.Name)}
+		for _, slice := range contender.Slices {
+			s.add(slice.AtS, slice.RPS)
+		}
+		c.add(s)
+	}
+	if len(c.Series) == 0 {
+		return nil
+	}
+	return &block{Title: "The noise", PageOnly: true, Charts: drawable(c),
+		Caption: "Each mark is one short burst of load. Contenders take turns in random order, so a slow spell of the machine hits them all alike."}
+}
+
+func (b *builder) responses(field []record.Contender) *block {
+	t := &table{Columns: []column{{Left: true}, {Head: "requests"}, {Head: "errors", Left: true}, {Head: "listen overflows"},
+		{Head: "status"}, {Head: "headers"}, {Head: "body"}, {Head: "checked", Left: true}, {Head: "CPU profile", Left: true}}}
+	for _, c := range field {
+		if r := c.Response; r != nil {
+			t.add(b.style(c.Name), false, text(c.Name), text(format.Count(c.Requests)), text(counts(c.Errors)),
+				text(when(c.ListenOverflows > 0, format.Count(c.ListenOverflows))), text(itoa(r.Status)), text(format.Bytes(r.HeaderBytes)),
+				text(join(" ", format.Bytes(r.BodyBytes), r.Encoding)), text(r.Checked), text(c.Profile))
+		}
+	}
+	if len(t.Rows) == 0 {
+		return nil
+	}
+	return &block{Title: "The answers", Caption: "What each contender sent, and what was checked of every response.", Table: t.compact(), PageOnly: true}
+}
+
+func (b *builder) gate(gate *record.Gate) *block {
+	k := &block{Title: "Gate", Caption: fmt.Sprintf("The new build may be up to %s slower than the old.", format.Percent(gate.Margin))}
+	t := &table{Columns: []column{{Left: true}, {Head: "old build", Left: true, Optional: true}, {Head: "new over old"}, {Head: "outcome", Left: true}}}
+	for _, check := range gate.Checks {
+		name := join(", ", check.New, b.groupName(check.Group))
+		t.add(b.styles[check.New], false, text(name), text(check.Old), ratioCell(check.Ratio), cell{Text: check.Outcome, Tone: tones[check.Outcome]})
+		if check.Outcome != record.GatePassed && check.Reason != "" && !strings.Contains(gate.Summary, check.Reason) {
+			k.Lines = append(k.Lines, name+": "+check.Reason)
+		}
+	}
+	if len(t.Rows) == 0 {
+		return nil
+	}
+	k.Table = t.compact()
+	return k
+}
