@@ -15,8 +15,3 @@ func CheckNamespace(context.Context) error { return errors.New("network namespac
 func EnterNamespace(ctx context.Context) (ns Namespace, exitCode int, reexecuted bool, err error) {
 	return refused(CheckNamespace(ctx)), 0, false, nil
 }
-
-// Interruptible has no second run to interrupt on macOS.
-func Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	return context.WithCancel(ctx)
-}

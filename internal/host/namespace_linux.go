@@ -32,9 +32,10 @@ func InNamespace() bool { return outer != "" }
 // network namespace. It runs the whole command again in there, and returns
 // reexecuted with its exit code; the caller then has only to exit. In that second
 // run it sets the sysctls and returns. Where namespaces are refused it returns
-// at once, and ns says why.
+// at once, and ns says why. ctx is the command's own, which signals cancel.
 func EnterNamespace(ctx context.Context) (ns Namespace, exitCode int, reexecuted bool, err error) {
 	if InNamespace() {
+		go heedRelay(ctx)
 		ns, err = tune()
 		return ns, 0, false, err
 	}
@@ -147,13 +148,17 @@ func relay(ctx context.Context, child *os.Process, signals <-chan os.Signal, don
 	}
 }
 
-// Interruptible returns a context that, in the second run of a command, is also
-// cancelled when the first is interrupted.
-func Interruptible(ctx context.Context) (context.Context, context.CancelFunc) {
-	if !InNamespace() {
-		return context.WithCancel(ctx)
+// heedRelay turns the first run's SIGUSR1 into one SIGTERM, unless the same
+// interruption has cancelled ctx by another way.
+func heedRelay(ctx context.Context) {
+	relayed := make(chan os.Signal, 1)
+	signal.Notify(relayed, syscall.SIGUSR1)
+	<-relayed
+	select {
+	case <-ctx.Done():
+	case <-time.After(100 * time.Millisecond):
+		_ = syscall.Kill(os.Getpid(), syscall.SIGTERM)
 	}
-	return signal.NotifyContext(ctx, syscall.SIGUSR1)
 }
 
 var tune = sync.OnceValues(func() (Namespace, error) {

@@ -74,6 +74,14 @@ func (m *Meter) CPU() (time.Duration, []Process) {
 	return m.total, withoutShells(below)
 }
 
+// Has says whether the last call of CPU saw that process.
+func (m *Meter) Has(pid int) bool {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	_, seen := m.seen[pid]
+	return seen
+}
+
 // Footprint measures processes that CPU returned. Its Peak covers every call so far.
 func (m *Meter) Footprint(processes []Process) Footprint {
 	f := footprint(processes)

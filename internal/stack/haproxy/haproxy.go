@@ -1,0 +1,61 @@
+// Package haproxy writes HAProxy's config. It may import proxy.
+package haproxy
+
+import (
+	_ "embed"
+	"encoding/csv"
+	"errors"
+	"fmt"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/servebench/servebench/internal/stack/proxy"
+)
+
+//go:embed haproxy.cfg.tmpl
+var template string
+
+// Kind is HAProxy.
+var Kind = proxy.Kind{Tool: "haproxy", Plan: plan}
+
+func plan(s proxy.Spec) (proxy.Launch, error) {
+	// HAProxy claims two descriptors for each of maxconn, and keeps idle upstream
+	// connections only while it uses under a fifth of them all.
+	const reserved = 200
+	maxConn := min(4*s.Sockets(), (s.OpenFiles-reserved)/2)
+	const name = "haproxy.cfg"
+	config, err := proxy.Render(name, template, quote, struct {
+		proxy.Spec
+		MaxConn int
+	}{s, maxConn})
+	return proxy.Launch{
+		ConfigName: name, Config: config,
+		Argv:   []string{s.Program, "-db", "-f", filepath.Join(s.Dir, name)},
+		Opened: func() (int64, error) { return opened(s.Control) },
+	}, err
+}
+
+// quote uses single quotes, inside which HAProxy expands nothing.
+func quote(text string) (string, error) {
+	if strings.ContainsAny(text, "\r\n") {
+		return "", fmt.Errorf("HAProxy's config cannot hold the line break in %q", text)
+	}
+	return "'" + strings.ReplaceAll(text, "'", `'\''`) + "'", nil
+}
+
+func opened(control string) (int64, error) {
+	answer, err := proxy.Query(control, "show stat -1 4 -1\n") // servers only
+	if err != nil {
+		return 0, err
+	}
+	rows, err := csv.NewReader(strings.NewReader(answer)).ReadAll()
+	if err != nil {
+		return 0, err
+	}
+	if len(rows) < 2 || !slices.Contains(rows[0], "connect") {
+		return 0, errors.New("HAProxy's statistics do not count connections")
+	}
+	return strconv.ParseInt(rows[1][slices.Index(rows[0], "connect")], 10, 64)
+}

@@ -1,0 +1,61 @@
+package stack
+
+import (
+	"context"
+	"fmt"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/load"
+)
+
+// awaitReady asks for the app's Ready path through the front, as a client would.
+func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
+	path := in.contender.App.Ready
+	if path == "" {
+		return nil
+	}
+	probe, err := in.probe(path)
+	if err != nil {
+		return err
+	}
+	var last string
+	return poll(ctx, func() (bool, error) {
+		probe.Timeout = min(max(time.Until(deadline), time.Second), 30*time.Second)
+		response, err := load.Fetch(ctx, probe)
+		if err == nil && response.Status < 400 {
+			return true, nil
+		}
+		if t, how := in.dead(); t != nil {
+			return false, t.failure("%s before %s was ready", how, path)
+		}
+		if err != nil {
+			last = err.Error()
+		} else {
+			last = fmt.Sprintf("status %d", response.Status)
+		}
+		if time.Now().Before(deadline) {
+			return false, nil
+		}
+		return false, &StartError{Tier: AppTier, Log: in.LogTail(logLines), Reason: fmt.Sprintf(
+			"the app was not ready within %v: %s gave %s; check --ready and the headers that it needs, or raise --start-timeout", in.startTimeout(), path, last)}
+	})
+}
+
+// probe is a request to the front. It leaves certificates for the race to check.
+func (in *Instance) probe(path string) (load.Config, error) {
+	config, base := load.Config{Connections: 1, Threads: 1, Insecure: true}, in.front
+	if base.unix {
+		config.UnixSocket, base = base.addr, endpoint{scheme: base.scheme, addr: "localhost"}
+	}
+	target := load.Target{URL: base.String() + "/" + strings.TrimPrefix(path, "/")}
+	for _, line := range in.options.ReadyHeader {
+		header, err := load.ParseHeader(line)
+		if err != nil {
+			return config, err
+		}
+		target.Header = append(target.Header, header)
+	}
+	config.Targets = []load.Target{target}
+	return config, config.Validate()
+}
