@@ -99,13 +99,16 @@ func (w *listenerWatch) advice() string {
 	return "put {port} in its command or have it read PORT, or start it yourself and use --url" + slow
 }
 
-var mentionsAddress = regexp.MustCompile(`\{(port|addr|socket|listen)\}|\$\{?(PORT|LISTEN)\b`)
+var (
+	mentionsPort   = regexp.MustCompile(`\{(port|addr|listen)\}|\$\{?(PORT|LISTEN)\b`)
+	mentionsSocket = regexp.MustCompile(`\{(socket|addr|listen)\}|\$\{?LISTEN\b`)
+)
 
 func (w *listenerWatch) patience() time.Duration {
 	switch {
 	case w.in.contender.App.StartTimeout > 0:
 		return w.in.contender.App.StartTimeout
-	case mentionsAddress.MatchString(w.command) && !w.listener.unix:
+	case w.listener.unix && mentionsSocket.MatchString(w.command), !w.listener.unix && mentionsPort.MatchString(w.command):
 		return toldElsewherePatience
 	}
 	return elsewherePatience

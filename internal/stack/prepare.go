@@ -41,6 +41,11 @@ func (s *Stack) check(ctx context.Context, c study.Contender) error {
 	if err := c.Via.Validate(); err != nil {
 		return err
 	}
+	if dir := c.App.Dir; dir != "" {
+		if _, err := os.Stat(dir + "/."); err != nil {
+			return &StartError{Tier: AppTier, Reason: fmt.Sprintf("the app cannot run in %s: %v", dir, rootCause(err))}
+		}
+	}
 	app := endpoint{scheme: "http", addr: "127.0.0.1:2"}
 	if c.App.URL != "" {
 		var err error

@@ -3,11 +3,15 @@ package stack
 import (
 	"context"
 	"fmt"
+	"net/http"
+	"slices"
 	"strings"
 	"time"
 
 	"github.com/servebench/servebench/load"
 )
+
+var refusals = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed}
 
 // awaitReady asks for the app's Ready path through the front, as a client would.
 func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
@@ -19,6 +23,7 @@ func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
 	if err != nil {
 		return err
 	}
+	start := time.Now()
 	var last string
 	return poll(ctx, func() (bool, error) {
 		probe.Timeout = min(max(time.Until(deadline), time.Second), 30*time.Second)
@@ -34,11 +39,15 @@ func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
 		} else {
 			last = fmt.Sprintf("status %d", response.Status)
 		}
+		// Waiting does not cure a request that the app understands and turns down.
+		if err == nil && slices.Contains(refusals, response.Status) && in.contender.App.StartTimeout == 0 && time.Since(start) > elsewherePatience {
+			deadline = start
+		}
 		if time.Now().Before(deadline) {
 			return false, nil
 		}
 		return false, &StartError{Tier: AppTier, Log: in.LogTail(logLines), Reason: fmt.Sprintf(
-			"the app was not ready within %v: %s gave %s; check --ready and the headers that it needs, or raise --start-timeout", in.startTimeout(), path, last)}
+			"the app was not ready after %v: %s gave %s; check --ready and the headers that it needs, or raise --start-timeout", time.Since(start).Round(100*time.Millisecond), path, last)}
 	})
 }
 

@@ -38,7 +38,7 @@ func (in *Instance) startService(ctx context.Context, i int, values map[string]s
 		maps.Copy(all, values)
 		spec = shell(service.Command, nil, all, "PORT="+own["port"], "LISTEN="+t.listener.String(), "SERVEBENCH_DIR="+t.dir)
 		spec.Dir, t.command = app.Dir, service.Command
-		if strings.Contains(t.command, "{socket}") && !strings.Contains(t.command, "{port}") && !strings.Contains(t.command, "{addr}") {
+		if mentionsSocket.MatchString(t.command) && !mentionsPort.MatchString(t.command) {
 			t.listener = endpoint{unix: true, addr: t.socket}
 		}
 	}

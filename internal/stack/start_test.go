@@ -113,7 +113,7 @@ func TestAppsThatDoNotStart(t *testing.T) {
 func TestReadyIsAskedWithTheHeaders(t *testing.T) {
 	t.Parallel()
 	s, app := openStack(t, Options{ReadyHeader: []string{"Authorization: secret", "Host:a.test"}}), echo()
-	app.Ready = "/ready"
+	app.Ready, app.StartTimeout = "/ready", 20*time.Second
 	for _, kind := range []string{"direct", "nginx-tls"} {
 		get(t, start(t, s, over(app, kind)), "/ready", "Authorization", "secret", "Host", "a.test")
 	}

@@ -6,6 +6,7 @@ import (
 	"errors"
 	"fmt"
 	"io"
+	"log"
 	"net/http"
 	"net/http/httptest"
 	"runtime"
@@ -131,7 +132,9 @@ func TestProxiesGoInFrontOfAURL(t *testing.T) {
 	t.Parallel()
 	s := openStack(t, Options{})
 	sayHost := http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) { fmt.Fprint(w, r.Host) })
-	plain, secure := httptest.NewServer(sayHost), httptest.NewTLSServer(sayHost)
+	plain, secure := httptest.NewServer(sayHost), httptest.NewUnstartedServer(sayHost)
+	secure.Config.ErrorLog = log.New(io.Discard, "", 0) // Start connects without a handshake
+	secure.StartTLS()
 	defer plain.Close()
 	defer secure.Close()
 	for _, server := range []*httptest.Server{plain, secure} {

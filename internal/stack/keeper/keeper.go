@@ -75,7 +75,7 @@ func Main(dirs []string) error {
 	events := json.NewEncoder(os.Stdout)
 	pid, err := launch(spec)
 	if err != nil {
-		return events.Encode(event{Ended: "could not start: " + err.Error(), Failed: true})
+		return events.Encode(event{Ended: fmt.Sprintf("failed (%v)", err), Failed: true})
 	}
 	// Nobody reads these once servebench is dead, and the work goes on.
 	_ = events.Encode(event{PID: pid})
