@@ -1,17 +1,29 @@
 package record
 
+// Outcomes of a search for capacity.
+const (
+	CapacityFound = "found"
+	// CapacityUnmet says that no rate which was tried meets the objective.
+	CapacityUnmet = "unmet"
+	// CapacityGenerator says that the generator, or its connections, ran out
+	// first, so that the rate is a lower bound.
+	CapacityGenerator  = "generator"
+	CapacityUnfinished = "unfinished"
+)
+
 // Capacity is the highest open-loop rate that one contender holds within an objective.
 type Capacity struct {
 	Group     string `json:"group,omitempty"`
 	Contender string `json:"contender"`
 	SLO       string `json:"slo"`
-	// Outcome is "found", "unmet" (no rate meets the objective), "generator"
-	// (the generator ran out first, so Rate is a lower bound) or "unfinished".
+	// Outcome is one of the Capacity constants.
 	Outcome string `json:"outcome"`
 	Summary string `json:"summary"`
 	// Rate is nil when no rate met the objective.
 	Rate *Interval `json:"rate,omitempty"`
-	// Saturates is the tier that runs out first.
+	// Connections is how many the open loop had.
+	Connections int `json:"connections,omitempty"`
+	// Saturates is the tier that runs out first, "generator", or "waiting" when no CPU does.
 	Saturates string `json:"saturates,omitempty"`
 	// CoresNeeded is for TargetRate, by tier.
 	TargetRate  float64            `json:"target_rate,omitempty"`
@@ -27,4 +39,8 @@ type Step struct {
 	Latency   Latency `json:"latency_ms"`
 	ErrorRate float64 `json:"error_rate"`
 	Met       bool    `json:"met"`
+	// Missed says how a window that is not Met fell short.
+	Missed    string  `json:"missed,omitempty"`
+	Boot      int     `json:"boot,omitempty"`
+	DurationS float64 `json:"duration_s,omitempty"`
 }

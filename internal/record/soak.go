@@ -1,5 +1,13 @@
 package record
 
+// Outcomes of a soak.
+const (
+	SoakSteady   = "steady"
+	SoakDrifting = "drifting"
+	SoakFailed   = "failed"
+	SoakTooShort = "too-short"
+)
+
 // Soak is one contender under load for a long time.
 type Soak struct {
 	Contender string `json:"contender"`
@@ -7,6 +15,10 @@ type Soak struct {
 	Outcome   string  `json:"outcome"`
 	Summary   string  `json:"summary"`
 	DurationS float64 `json:"duration_s"`
+	// Rate is the open loop's, or 0 for a closed loop.
+	Rate float64 `json:"rate,omitempty"`
+	// WarmupS is the time at the start that the trends leave out.
+	WarmupS float64 `json:"warmup_s,omitempty"`
 	// Samples are bounded in number: in a long soak each covers more time.
 	Samples []SoakSample `json:"samples"`
 	Trends  []Trend      `json:"trends"`
@@ -32,7 +44,11 @@ type Trend struct {
 	// Tier is empty for throughput, errors and latency.
 	Tier string `json:"tier,omitempty"`
 	// Metric is rps, errors, p99_ms, memory_bytes, descriptors or threads.
+	// Errors are the fraction of requests that failed.
 	Metric   string   `json:"metric"`
 	PerHour  Interval `json:"per_hour"`
 	Drifting bool     `json:"drifting"`
+	// From and To are the levels in the first and last quarter after the warm-up.
+	From float64 `json:"from"`
+	To   float64 `json:"to"`
 }

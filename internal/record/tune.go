@@ -1,5 +1,12 @@
 package record
 
+// Outcomes of tuning.
+const (
+	TuneGain       = "gain"
+	TuneNoGain     = "no-gain"
+	TuneUnfinished = "unfinished"
+)
+
 // Tune is a search over settings. The race that confirms it is the run's only
 // group, whose first contender is the starting point.
 type Tune struct {
@@ -7,6 +14,7 @@ type Tune struct {
 	Outcome string `json:"outcome"`
 	Summary string `json:"summary"`
 	// Start and Best name contenders of the confirming race and of the run's study.
+	// Without a gain, Best is Start.
 	Start string `json:"start"`
 	Best  string `json:"best,omitempty"`
 	// Changes are the settings in which Best differs from Start.
@@ -22,6 +30,8 @@ type Trial struct {
 	Name     string            `json:"name"`
 	Settings map[string]string `json:"settings"`
 	RPS      float64           `json:"rps"`
-	Kept     bool              `json:"kept"`
-	Reason   string            `json:"reason,omitempty"`
+	// Ratio is its throughput over that of the best so far, in the same boot.
+	Ratio  float64 `json:"ratio,omitempty"`
+	Kept   bool    `json:"kept"`
+	Reason string  `json:"reason,omitempty"`
 }
