@@ -12,8 +12,10 @@ import (
 	"strings"
 )
 
-// Limits on the files that a study file names.
+// Limits on the files that a study file names, and on its text over all groups.
 const (
+	maxPlaceholders  = 200
+	maxFilledBytes   = 64 << 20
 	maxAttachedBytes = 16 << 20
 	maxAllAttached   = 64 << 20
 )
@@ -28,6 +30,7 @@ type reader struct {
 	secrets  []string
 	files    map[string][]byte
 	attached int
+	filled   int
 	// key is the one whose value is being read.
 	key string
 	err *Error
@@ -60,6 +63,20 @@ func (r *reader) text(n *node, fromEnv bool) string {
 	case n.form != scalar:
 		r.failf(n, "one value is expected here; if this is text, put it in quotes")
 	}
+	if len(placeholder.FindAllStringIndex(n.text, maxPlaceholders+1)) > maxPlaceholders {
+		r.failf(n, "this value has more than %d placeholders, which is the limit; move it to a file", maxPlaceholders)
+	}
+	if r.err != nil {
+		return ""
+	}
+	text := r.fill(n, fromEnv)
+	if r.filled += len(text); r.filled > maxFilledBytes {
+		r.failf(n, "over all groups the study has more than %d MiB of text; move long values to files", maxFilledBytes>>20)
+	}
+	return text
+}
+
+func (r *reader) fill(n *node, fromEnv bool) string {
 	return placeholder.ReplaceAllStringFunc(n.text, func(match string) string {
 		parts := placeholder.FindStringSubmatch(match)
 		dollars, name, fallback := parts[1], parts[2], parts[3]

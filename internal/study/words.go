@@ -23,7 +23,7 @@ func Nearest(word string, choices []string) string {
 		folded := fold.Replace(strings.ToLower(choice))
 		edits := distance([]rune(word), []rune(folded))
 		shares := min(len(word), len(folded)) >= 3 && (strings.HasPrefix(folded, word) || strings.HasPrefix(word, folded))
-		if (shares || edits <= max(1, max(len(word), len(folded))/3)) && edits < least {
+		if (shares || edits <= max(1, max(len([]rune(word)), len([]rune(folded)))/3)) && edits < least {
 			best, least = choice, edits
 		}
 	}

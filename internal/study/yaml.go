@@ -169,7 +169,12 @@ func syntaxError(err error, lines []string) *Error {
 		}
 	}
 	advice := "check the indentation, brackets and quotes here and just above"
-	if needsQuotes.MatchString(lines[at.line-1]) {
+	switch line := lines[at.line-1]; {
+	case strings.Contains(line, "\u00a0"):
+		advice = "this line has a no-break space, as text copied from a web page may; type a plain space"
+	case strings.HasPrefix(line, "```"):
+		advice = "remove the Markdown fence around the study"
+	case needsQuotes.MatchString(line):
 		advice = `put the value in quotes, since YAML reads braces, a leading mark and ": " as syntax`
 	}
 	return at.errorf("this is not valid YAML (%.100s); %s", syntax.GetMessage(), advice)
