@@ -1,0 +1,169 @@
+package race
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
+)
+
+// logLines is how much of a log goes with a failure.
+const logLines = 10
+
+// Boot is one life of a group's processes.
+type Boot struct {
+	field *Field
+	// Lanes has the contenders that started, in the study's order.
+	Lanes []*Lane
+}
+
+// Boot starts every contender that is still in the race, checks their answers
+// and warms them up. The caller stops the boot.
+func (f *Field) Boot(ctx context.Context) (*Boot, error) {
+	f.booted++
+	b := &Boot{field: f}
+	if err := b.start(ctx); err != nil {
+		b.Stop()
+		return nil, err
+	}
+	return b, nil
+}
+
+func (b *Boot) start(ctx context.Context) error {
+	f := b.field
+	began := f.lab.Machine.Now()
+	f.progress("starting")
+	b.launch(ctx)
+	f.progress("checking answers")
+	for _, lane := range b.live() {
+		if err := lane.greet(ctx); err != nil {
+			return err
+		}
+	}
+	if err := ctx.Err(); err != nil {
+		return err
+	}
+	b.checkParity()
+	if f.booted == 1 {
+		return b.calibrate(ctx, f.lab.Machine.Now().Sub(began))
+	}
+	return b.warmUp(ctx, f.plan.warmup)
+}
+
+// launch starts the contenders side by side, since some take a minute. They
+// set off in random order, so that none is always the first to get its memory.
+func (b *Boot) launch(ctx context.Context) {
+	f := b.field
+	// Configs are the same in every boot, although the first may yet choose fewer connections.
+	f.lab.Starter.Expect(cmp.Or(f.group.Connections, defaultConnections), f.group.Request)
+	entries := f.live()
+	servers, errs := make([]Server, len(entries)), make([]error, len(entries))
+	var wg sync.WaitGroup
+	for _, i := range f.rng.Perm(len(entries)) {
+		wg.Go(func() { servers[i], errs[i] = f.lab.Starter.Start(ctx, entries[i].Contender) })
+	}
+	wg.Wait()
+	for i, e := range entries {
+		switch {
+		case errs[i] == nil:
+			b.Lanes = append(b.Lanes, &Lane{field: f, entry: e, server: servers[i]})
+			maps.Copy(f.versions, servers[i].Versions())
+		case ctx.Err() == nil:
+			f.failStart(e, errs[i])
+		}
+	}
+}
+
+func (f *Field) failStart(e *entry, err error) {
+	var failure *stack.StartError
+	if !errors.As(err, &failure) {
+		e.drop(record.StatusFailed, err.Error(), nil)
+		return
+	}
+	e.drop(record.StatusFailed, failure.Reason, failure.Log)
+	f.keepFiles(e, failure.Files)
+	if failure.Collision {
+		f.warn("collision", "Copies of the app collide, so its ways of serving cannot run side by side. "+
+			"Give each copy its own {port} and {dir}, or start the app yourself and pass --url.", e.Name())
+	}
+}
+
+// live lists the lanes that are still in the race.
+func (b *Boot) live() []*Lane {
+	return slices.DeleteFunc(slices.Clone(b.Lanes), func(l *Lane) bool { return !l.OK() })
+}
+
+// shuffled lists the live lanes in seeded random order.
+func (b *Boot) shuffled() []*Lane {
+	lanes := b.live()
+	b.field.rng.Shuffle(len(lanes), func(i, j int) { lanes[i], lanes[j] = lanes[j], lanes[i] })
+	return lanes
+}
+
+// Stop ends the boot's processes, and keeps their configs, logs and peak memory.
+func (b *Boot) Stop() {
+	for _, lane := range b.Lanes {
+		if lane.OK() {
+			lane.checkAlive()
+		}
+		lane.retire()
+	}
+	var wg sync.WaitGroup
+	for _, lane := range b.Lanes {
+		wg.Go(lane.server.Stop)
+	}
+	wg.Wait()
+	b.Lanes = nil
+}
+
+// retire takes from a lane what outlives its processes.
+func (l *Lane) retire() {
+	if l.retired {
+		return
+	}
+	l.retired = true
+	l.entry.tally.notePeaks(l.server.Inspect())
+	l.closeGenerator()
+	for _, note := range l.server.Notes() {
+		l.field.warn(note.Code, note.Message, l.Name())
+	}
+	l.field.keepFiles(l.entry, l.server.Files())
+}
+
+// keepFiles stores the first boot's configs and the latest boot's logs.
+func (f *Field) keepFiles(e *entry, files []stack.File) {
+	first := e.configs == nil
+	if first {
+		e.configs = map[string]string{}
+	}
+	for _, file := range files {
+		switch {
+		case strings.HasSuffix(file.Name, ".log"):
+			if len(file.Data) > 0 {
+				f.lab.keep(f.fileOf("logs", e, file.Name), file.Data)
+			}
+		case first:
+			e.configs[file.Name] = string(file.Data)
+			f.lab.keep(f.fileOf("configs", e, file.Name), file.Data)
+		}
+	}
+}
+
+var unsafeInPath = regexp.MustCompile(`[^\pL\pN=_-]+`)
+
+// fileOf places a contender's file in the run's directory, whatever it is called.
+func (f *Field) fileOf(kind string, e *entry, file string) string {
+	safe := func(name string) string {
+		runes := []rune(unsafeInPath.ReplaceAllString(name, "_"))
+		return string(runes[:min(len(runes), 60)])
+	}
+	return path.Join(kind, safe(f.group.Name), safe(e.App.Name), safe(e.Via.Name), path.Base(file))
+}

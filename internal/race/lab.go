@@ -1,0 +1,92 @@
+// Package race is the method: it boots a group's contenders, checks that they
+// answer alike, loads them in interleaved slices and sums up what it saw.
+//
+// It reaches servers through Starter and load through generator.Source, so its
+// tests need no process and no clock. It may import every stage but report and cli.
+package race
+
+import (
+	"context"
+	"time"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
+)
+
+// Starter starts contenders.
+type Starter interface {
+	// Prepare finds a contender's tools and builds its app.
+	Prepare(ctx context.Context, c study.Contender) error
+	// Expect tells the servers that start from now on what load they will get.
+	Expect(connections int, request study.Request)
+	// Start is called for all of a group's contenders at once.
+	Start(ctx context.Context, c study.Contender) (Server, error)
+}
+
+// Server is one life of a contender's processes. *stack.Instance documents it.
+type Server interface {
+	URL() string
+	AppURL() string
+	CAPEM() []byte
+	Usage() []stack.TierUsage
+	Inspect() []stack.TierUsage
+	WatchUpstream() func() (opened int64, ok bool)
+	Err() error
+	LogTail(n int) []string
+	Files() []stack.File
+	Notes() []stack.Note
+	Versions() map[string]string
+	Stop()
+}
+
+// Machine is the host's clock and counters.
+type Machine interface {
+	Now() time.Time
+	Sleep(time.Duration)
+	// ListenOverflows counts connections dropped from full listen queues so far.
+	ListenOverflows() int64
+}
+
+// Lab is what the groups of a study share.
+type Lab struct {
+	Method  study.Method
+	Starter Starter
+	Source  generator.Source
+	Machine Machine
+	// Fetch sends one request; it is load.Fetch outside tests.
+	Fetch func(context.Context, load.Config) (*load.Response, error)
+
+	// GeneratorCPUs is empty where nothing is pinned.
+	GeneratorCPUs []int
+	// Threads is the most threads that a generator may use.
+	Threads int
+	// ServerCores is the CPU that the servers can have. SharedCPU says that the
+	// generator draws on it too.
+	ServerCores float64
+	SharedCPU   bool
+	// OpenFiles is the limit on descriptors, or 0 if it is not known.
+	OpenFiles int
+
+	// Profile asks for a CPU profile of each app that offers pprof.
+	Profile bool
+	// Keep, if set, stores a config, log or profile under the run's directory.
+	Keep func(path string, data []byte)
+	// Progress, if set, hears what is being done and what fraction of the group is.
+	Progress func(activity string, done float64)
+}
+
+// Result is a group's record, with what the run as a whole keeps of it.
+type Result struct {
+	record.Group
+	Warnings []record.Warning
+	Versions map[string]string
+}
+
+func (l *Lab) keep(path string, data []byte) {
+	if l.Keep != nil {
+		l.Keep(path, data)
+	}
+}

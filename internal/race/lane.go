@@ -1,0 +1,225 @@
+package race
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"maps"
+	"net/url"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
+)
+
+// ErrDropped is returned by Measure when the contender has left the race. Its
+// record has the reason.
+var ErrDropped = errors.New("the contender is out of the race")
+
+// Lane is one contender during one boot: its servers, and its connections to them.
+type Lane struct {
+	field   *Field
+	entry   *entry
+	server  Server
+	gen     generator.Generator
+	retired bool
+	// rested is the tiers' use at the end of the last burst, taken at restedAt.
+	rested   []stack.TierUsage
+	restedAt time.Time
+}
+
+// Name is the contender's.
+func (l *Lane) Name() string { return l.entry.Name() }
+
+// Contender is the plan that the lane runs.
+func (l *Lane) Contender() study.Contender { return l.entry.Contender }
+
+// OK says whether the contender is still in the race.
+func (l *Lane) OK() bool { return l.entry.ok() }
+
+// Inspect reads each tier's memory, descriptors and threads.
+func (l *Lane) Inspect() []stack.TierUsage { return l.server.Inspect() }
+
+// Drop takes the contender out of the race, as failed or invalid, and stops its
+// processes so that they cannot disturb the others.
+func (l *Lane) Drop(status, reason string) {
+	if !l.OK() {
+		return
+	}
+	// A death explains whatever else was seen.
+	if err := l.server.Err(); err != nil {
+		status, reason = record.StatusFailed, err.Error()
+	}
+	l.entry.drop(status, reason, l.server.LogTail(logLines))
+	l.retire()
+	l.server.Stop()
+}
+
+func (l *Lane) checkAlive() {
+	if err := l.server.Err(); err != nil {
+		l.Drop(record.StatusFailed, err.Error())
+	}
+}
+
+// config is the group's request, aimed at this lane.
+func (l *Lane) config() (load.Config, error) {
+	request := l.field.group.Request
+	if request.Path == "" {
+		request.Path = pathOf(l.entry.App)
+	}
+	cfg, err := generator.RequestConfig(request, l.server.URL())
+	if ca := l.server.CAPEM(); ca != nil {
+		cfg.CAPEM = ca
+	}
+	return cfg, err
+}
+
+// pathOf is the path in an app's URL, if it has one. That of a unix socket's URL is the socket.
+func pathOf(app study.App) string {
+	u, err := url.Parse(app.URL)
+	if err != nil || u.Host == "" {
+		return ""
+	}
+	return u.RequestURI()
+}
+
+// open gives the lane a generator that checks every response against the reference.
+func (l *Lane) open(ctx context.Context, connections int) error {
+	l.closeGenerator()
+	lab := l.field.lab
+	cfg, err := l.config()
+	if err != nil {
+		return err
+	}
+	cfg.Connections = connections
+	cfg.Threads = max(1, min(lab.Threads, connections))
+	cfg.CPUs = lab.GeneratorCPUs
+	l.entry.ref.apply(&cfg.Targets[0].Expect)
+	l.gen, err = lab.Source.Open(ctx, cfg)
+	return err
+}
+
+func (l *Lane) closeGenerator() {
+	if l.gen != nil {
+		l.gen.Close()
+		l.gen = nil
+	}
+}
+
+// Measure sends one burst and accounts for it. Failed requests are the caller's
+// to judge; a tier's death gives ErrDropped, and a lost generator a
+// *generator.LostError. When ctx is cancelled the sample has what ran so far.
+func (l *Lane) Measure(ctx context.Context, burst load.Burst) (*Sample, error) {
+	for l.OK() {
+		s, err := l.measure(ctx, burst)
+		if err != nil {
+			return s, err
+		}
+		l.checkAlive()
+		if !l.OK() {
+			break
+		}
+		if s.Errors[load.CauseBody] == 0 || !l.relearn(ctx) {
+			return s, nil
+		}
+		// The body holds a clock or a counter that stood still until now.
+		l.closeGenerator()
+	}
+	return nil, ErrDropped
+}
+
+func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
+	f, machine := l.field, l.field.lab.Machine
+	if l.gen == nil {
+		if err := l.open(ctx, f.connections); err != nil {
+			return nil, l.refused(ctx, err)
+		}
+	}
+	burst.Duration = max(burst.Duration, f.lab.Source.Info().MinBurst)
+	overflows := machine.ListenOverflows()
+	if f.reconnects() && f.group.Request.PerConnection != 1 {
+		defer l.gen.Disconnect()
+		if err := l.reconnect(ctx); err != nil {
+			return nil, err
+		}
+	}
+
+	before, began := l.server.Usage(), machine.Now()
+	l.noteRest(before, began)
+	result, err := l.gen.Run(ctx, burst)
+	if result == nil || err != nil && ctx.Err() == nil {
+		return nil, l.refused(ctx, err)
+	}
+	s := &Sample{Result: *result, At: began.Sub(f.began), Overflows: machine.ListenOverflows() - overflows}
+	s.Tiers = usedSince(before, l.settle())
+	s.Span = max(s.Duration, time.Duration(float64(s.CPU())/f.lab.ServerCores))
+	l.entry.tally.overflows += s.Overflows
+	return s, err
+}
+
+// reconnect opens the connections and uses each once, so that a proxy's
+// upstream connections are also made outside the timed part.
+func (l *Lane) reconnect(ctx context.Context) error {
+	// A connection that fails here fails again in the burst, where it is counted.
+	_ = l.gen.Connect(ctx)
+	if l.field.lab.Source.Info().MinBurst == 0 {
+		if _, err := l.gen.Run(ctx, load.Burst{Requests: int64(l.field.connections)}); err != nil {
+			return l.refused(ctx, err)
+		}
+	}
+	l.settle()
+	return nil
+}
+
+// refused sorts a generator's error. One that is about this contender alone,
+// such as a link that a driver does not speak, leaves the others racing.
+func (l *Lane) refused(ctx context.Context, err error) error {
+	var lost *generator.LostError
+	switch {
+	case ctx.Err() != nil:
+		return ctx.Err()
+	case errors.Is(err, generator.ErrNoGenerators):
+		return err
+	case errors.As(err, &lost):
+		l.field.warn("generator-lost", fmt.Sprintf("%v. Its round was discarded, and the other generators went on.", err))
+		return err
+	}
+	l.Drop(record.StatusFailed, "could not be loaded: "+err.Error())
+	return ErrDropped
+}
+
+// Failures says what went wrong in r, and what to do about its most common cause.
+func Failures(r *load.Result) string {
+	causes := slices.Sorted(maps.Keys(r.Errors))
+	causes = slices.DeleteFunc(causes, func(c load.Cause) bool { return r.Errors[c] == 0 })
+	slices.SortStableFunc(causes, func(a, b load.Cause) int { return int(r.Errors[b] - r.Errors[a]) })
+	if len(causes) == 0 {
+		return "no request was answered"
+	}
+	counts := make([]string, len(causes))
+	for i, cause := range causes {
+		counts[i] = fmt.Sprintf("%s %d", cause, r.Errors[cause])
+	}
+	text := fmt.Sprintf("%d of %d requests failed (%s)", r.Failed, r.Requests, strings.Join(counts, ", "))
+	if example := r.FirstError[causes[0]]; example != "" {
+		text += ": " + example
+	}
+	return text + ". " + causes[0].Advice()
+}
+
+// dropFor takes the contender out for its failed requests: as failed if it has
+// stopped answering, and as invalid if it answers wrongly.
+func (l *Lane) dropFor(r *load.Result) {
+	// A dying process closes its sockets a moment before its exit is seen.
+	l.field.lab.Machine.Sleep(100 * time.Millisecond)
+	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody] == 0 {
+		l.Drop(record.StatusFailed, "stopped answering: "+Failures(r))
+		return
+	}
+	l.Drop(record.StatusInvalid, Failures(r))
+}
