@@ -1,0 +1,133 @@
+package cli
+
+import (
+	"cmp"
+	"fmt"
+	"net/url"
+	"path"
+	"regexp"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/study"
+)
+
+// appFlags name the user's own apps.
+type appFlags struct {
+	// given has --app and --url in the order typed, which --name follows.
+	given         []study.App
+	names, speaks []string
+	ready         string
+	startTimeout  secondsValue
+}
+
+func (f *appFlags) add(cmd *cobra.Command) {
+	flags := cmd.Flags()
+	flags.Func("app", "start an app with this shell `CMD`; {port} {addr} {socket} {listen} are filled in, PORT and LISTEN are set (repeatable)",
+		func(command string) error { return f.append(study.App{Command: command}) })
+	flags.Func("url", "a server that already runs at `URL`; with --via, proxies go in front of it (repeatable)",
+		func(address string) error { return f.append(study.App{URL: address}) })
+	flags.StringArrayVar(&f.names, "name", nil, "the apps' `NAME`s, in order (repeatable)")
+	flags.StringSliceVar(&f.speaks, "speaks", nil, "the links that the apps can listen on, a `LIST` of "+strings.Join(study.Links(), ", ")+" (default http)")
+	flags.StringVar(&f.ready, "ready", "", "wait until this `PATH` answers with a status below 400")
+	flags.Var(&f.startTimeout, "start-timeout", "give up on an app that is not ready after this long (default 2m)")
+}
+
+func (f *appFlags) append(app study.App) error {
+	if strings.TrimSpace(app.Command+app.URL) == "" {
+		return fmt.Errorf("it is empty; give --app './myapp -port {port}' or --url http://127.0.0.1:8080/")
+	}
+	f.given = append(f.given, app)
+	return nil
+}
+
+func (f *appFlags) override(app *study.App) {
+	app.Ready = cmp.Or(rooted(f.ready), app.Ready)
+	app.StartTimeout = cmp.Or(time.Duration(f.startTimeout), app.StartTimeout)
+}
+
+// contenders pairs each app with each via.
+func (f *appFlags) contenders(viaNames []string) (contenders []study.Contender, err error) {
+	if len(f.names) > len(f.given) {
+		return nil, fmt.Errorf("--name is given %d times, for %d apps; give at most one for each --app or --url", len(f.names), len(f.given))
+	}
+	speaks, err := parseEach("--speaks", f.speaks, study.ParseLink)
+	if err != nil {
+		return nil, err
+	}
+	for i, name := range f.appNames() {
+		app, names := f.given[i], viaNames
+		app.Name = name
+		if app.URL == "" {
+			app.Speaks = speaks
+		}
+		switch {
+		case len(names) > 0:
+		case app.URL != "":
+			names = []string{"direct"}
+		default:
+			for _, via := range study.DefaultVias(speaks) {
+				names = append(names, via.Name)
+			}
+		}
+		for _, name := range names {
+			via, err := study.NewVia(name)
+			if err != nil {
+				return nil, fmt.Errorf("--via: %w", err)
+			}
+			contenders = append(contenders, study.Contender{App: app, Via: via})
+		}
+	}
+	return contenders, nil
+}
+
+// appNames has the user's names, and for the other apps guesses that differ.
+func (f *appFlags) appNames() []string {
+	guesses := slices.Clone(f.names)
+	for _, app := range f.given[len(f.names):] {
+		guesses = append(guesses, guessName(app))
+	}
+	names := slices.Clone(guesses)
+	for i := len(f.names); i < len(names); i++ {
+		if slices.Contains(guesses[:i], guesses[i]) || slices.Contains(guesses[i+1:], guesses[i]) {
+			names[i] = fmt.Sprintf("%s-%d", guesses[i], i+1)
+		}
+	}
+	return names
+}
+
+var (
+	// launcher matches the words of a command that say how the app is run, not which it is.
+	launcher = regexp.MustCompile(`^(exec|env|sh|bash|go|run|docker|npx|uv|node|deno|bun|ruby|php|perl|java|dotnet|python[\d.]*|\{servebench\}|servebench|app)$`)
+	plain    = regexp.MustCompile(`^\pL[\pL\pN._-]{0,39}$`)
+)
+
+func guessName(app study.App) string {
+	if app.URL != "" {
+		u, err := url.Parse(app.URL)
+		if err != nil {
+			return "url"
+		}
+		return cmp.Or(u.Host, path.Base(u.Path))
+	}
+	command := app.Command
+	if i := strings.LastIndex(command, "&&"); i >= 0 {
+		command = command[i+2:]
+	}
+	for word := range strings.FieldsSeq(command) {
+		if word == "-c" || word == "-e" {
+			break
+		}
+		name := path.Base(strings.Trim(word, `'"`))
+		if !strings.Contains(word, "=") && !launcher.MatchString(name) && plain.MatchString(name) {
+			if ext := path.Ext(name); slices.Contains([]string{".py", ".js", ".mjs", ".ts", ".rb", ".go", ".php", ".pl", ".sh", ".jar", ".dll"}, ext) {
+				name = strings.TrimSuffix(name, ext)
+			}
+			return name
+		}
+	}
+	return "app"
+}

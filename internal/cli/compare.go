@@ -1,0 +1,181 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strconv"
+	"strings"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
+)
+
+func init() { register(newCompare) }
+
+type compareFlags struct {
+	planFlags
+	rate, buckets, failIfSlower        string
+	noLatency, profile, dryRun, resume bool
+}
+
+func newCompare() *cobra.Command {
+	var f compareFlags
+	cmd := &cobra.Command{
+		Use:   "compare [SUITE | FILE.yaml]",
+		Short: "Race ways of serving an app, and say which is best",
+		Long: "compare starts each app once for each way of serving it, checks that all ways answer alike,\n" +
+			"races them in short interleaved slices over several restarts, and saves the run.\n" +
+			"With no arguments it races a built-in Go app.",
+		Example: `  servebench compare
+  servebench compare --app './myapp -port {port}' --path /items
+  servebench compare --url http://127.0.0.1:8080/ --via direct,nginx-http,caddy-http
+  servebench compare --app ./old --app ./new --via direct --fail-if-slower 5%
+  servebench compare frameworks`,
+		RunE: f.run,
+	}
+	f.add(cmd)
+	flags := cmd.Flags()
+	flags.StringVarP(&f.rate, "rate", "R", "", "compare latency at this `RATE`, such as 500/s (default: half of the slowest throughput)")
+	flags.StringVar(&f.buckets, "buckets", "", "report that latency in these `BUCKETS`, such as '[0,2ms,4ms,6ms]'")
+	flags.BoolVar(&f.noLatency, "no-latency", false, "spend the whole budget on throughput")
+	flags.StringVar(&f.failIfSlower, "fail-if-slower", "", "exit 3 if a later app is surely slower than the first by more than this `MARGIN`, such as 5%")
+	flags.BoolVar(&f.profile, "profile", false, "save a CPU profile of each app that offers pprof")
+	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and how long it will take")
+	flags.BoolVar(&f.resume, "resume", false, "finish an interrupted run: repeat its command with this flag, or name its directory")
+	return cmd
+}
+
+func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
+	s, err := f.plan(cmd, args)
+	if err != nil {
+		return usage(err)
+	}
+	margin, err := f.margin(s)
+	if err != nil {
+		return usagef("--fail-if-slower: %w", err)
+	}
+	if f.dryRun {
+		return printPlan(s, f.json)
+	}
+	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindCompare, study: s, open: f.open,
+		work: func(ctx context.Context, s *session) error {
+			s.lab.Profile = f.profile
+			if err := raceGroups(ctx, s); err != nil || f.failIfSlower == "" {
+				return err
+			}
+			return applyGate(s.run, margin)
+		}})
+}
+
+func (f *compareFlags) plan(cmd *cobra.Command, args []string) (*study.Study, error) {
+	if f.resume && len(args) == 1 && isDirectory(args[0]) {
+		f.out = args[0]
+		return savedStudy(args[0])
+	}
+	s, err := f.study(cmd, args)
+	if err != nil {
+		return nil, err
+	}
+	if f.noLatency && f.rate+f.buckets != "" {
+		return nil, errors.New("--rate and --buckets are for the latency phase, which --no-latency turns off; give one or the other")
+	}
+	for i := range s.Groups {
+		if err := f.setLatency(&s.Groups[i].Latency); err != nil {
+			return nil, err
+		}
+	}
+	return s, nil
+}
+
+func (f *compareFlags) setLatency(latency *study.Latency) (err error) {
+	if f.rate != "" {
+		if latency.Rate, err = load.ParseRate(f.rate); err != nil {
+			return fmt.Errorf("--rate: %w", err)
+		}
+	}
+	if f.buckets != "" {
+		if latency.Buckets, err = load.ParseBuckets(f.buckets); err != nil {
+			return fmt.Errorf("--buckets: %w", err)
+		}
+	}
+	// A gate judges throughput, and needs all the evidence that it can get.
+	latency.Off = f.rate+f.buckets == "" && (latency.Off || f.noLatency || f.failIfSlower != "")
+	return nil
+}
+
+// margin reads the gate's margin as a fraction.
+func (f *compareFlags) margin(s *study.Study) (float64, error) {
+	if f.failIfSlower == "" {
+		return 0, nil
+	}
+	number, isPercent := strings.CutSuffix(strings.TrimSpace(f.failIfSlower), "%")
+	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
+	// A bare 0.05 may mean 5% or 0.05%.
+	ambiguous := !isPercent && percent > 0 && percent < 1
+	if inRange := percent >= 0 && percent < 100; err != nil || !inRange || ambiguous {
+		return 0, fmt.Errorf("%q is not a margin; give a percentage below 100, such as 5%%", f.failIfSlower)
+	}
+	contenders := s.Groups[0].Contenders
+	if !slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.App.Name != contenders[0].App.Name }) {
+		return 0, errors.New("there is one app, so nothing to hold it against; give --app OLD --app NEW")
+	}
+	return percent / 100, nil
+}
+
+func applyGate(run *record.Run, margin float64) error {
+	gate, usable := race.Gate(run.Groups, margin)
+	run.Gate = gate
+	switch {
+	case !usable:
+		return &exitError{exitNoResult, errors.New("the old build gave no result, so the gate could not judge the new one")}
+	case gate.Outcome == record.GateFailed:
+		return &exitError{code: exitGate}
+	}
+	return nil
+}
+
+// raceGroups races each group that the run does not yet have whole.
+func raceGroups(ctx context.Context, s *session) error {
+	groups := measurableGroups(s)
+	var total, done time.Duration
+	for _, g := range groups {
+		total += g.TimeUnderLoad()
+	}
+	for i, g := range groups {
+		s.bar.part(g.Name, float64(done)/float64(total), float64(done+g.TimeUnderLoad())/float64(total))
+		done += g.TimeUnderLoad()
+		if i < len(s.run.Groups) && s.run.Groups[i].Complete {
+			continue
+		}
+		result, err := s.lab.Race(ctx, g, func(result race.Result) error { return s.setGroup(i, result) })
+		if saveErr := s.setGroup(i, result); err == nil {
+			err = saveErr
+		}
+		if err != nil {
+			return err
+		}
+	}
+	return nil
+}
+
+// measurableGroups leaves out the groups for GOMAXPROCS "all" where that is 1
+// and so repeats another, and says that the sweep cannot be measured.
+func measurableGroups(s *session) []study.Group {
+	groups := s.study.Groups
+	swept := slices.ContainsFunc(groups, func(g study.Group) bool { return g.GOMAXPROCS != groups[0].GOMAXPROCS })
+	if !swept || s.lab.ServerCores >= 2 {
+		return groups
+	}
+	s.warn("gomaxprocs", "The servers have one CPU, so the GOMAXPROCS sweep cannot be measured. Run it where they can have two or more.")
+	if !slices.ContainsFunc(groups, func(g study.Group) bool { return g.GOMAXPROCS == 1 }) {
+		return groups
+	}
+	return slices.DeleteFunc(slices.Clone(groups), func(g study.Group) bool { return g.GOMAXPROCS == study.AllCPUs })
+}

@@ -1,0 +1,158 @@
+package cli
+
+import (
+	"context"
+	"errors"
+	"fmt"
+	"net/netip"
+	"runtime"
+	"slices"
+	"strings"
+	"sync"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/host"
+	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
+)
+
+// openLab divides the CPUs, and opens the stack and the source of load. It
+// refuses what cannot run before anything is started.
+func (s *session) openLab(ctx context.Context, flags *planFlags) (closeLab func(), err error) {
+	s.lab = &race.Lab{Method: s.study.Method, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Progress: s.bar.set}
+	if err := s.divideCPUs(len(flags.generator.prefixes) > 0); err != nil {
+		return nil, usagef("--cpus: %w", err)
+	}
+	if s.lab.OpenFiles, err = host.RaiseOpenFiles(host.MaxOpenFiles()); err != nil && s.lab.OpenFiles == 0 {
+		return nil, err
+	}
+	for _, g := range s.study.Groups {
+		if err := s.lab.Check(g); err != nil {
+			return nil, usage(err)
+		}
+	}
+	if address, err := netip.ParseAddr(flags.listen); flags.listen != "" && (err != nil || address.IsUnspecified()) {
+		return nil, usagef("--listen: %q is not one address; give the IP address at which the generators reach this machine", flags.listen)
+	}
+
+	if s.lab.Source, err = flags.generator.open(ctx); err != nil {
+		return nil, err
+	}
+	s.describeSource(s.lab.Source.Info())
+	servers, err := stack.Open(stack.Options{ServerCPUs: s.run.Host.ServerCPUs, Listen: flags.listen})
+	if err != nil {
+		s.lab.Source.Close()
+		return nil, err
+	}
+	s.lab.Starter = race.Processes{Stack: servers}
+	return sync.OnceFunc(func() {
+		s.lab.Source.Close()
+		servers.Close()
+	}), nil
+}
+
+// divideCPUs gives the generator and the servers their own CPUs. With remote
+// generators the servers may have them all.
+func (s *session) divideCPUs(remote bool) error {
+	servers, err := host.ParseCPUs(s.study.Method.CPUs)
+	if err != nil {
+		return err
+	}
+	if remote && servers == nil && host.CanPin {
+		servers = host.AllowedCPUs()
+	}
+	generators, servers, err := host.SplitCPUs(servers)
+	if err != nil {
+		return err
+	}
+	facts, lab := &s.run.Host, s.lab
+	facts.ServerCPUs, lab.ServerCPUs, lab.ServerCores = servers, servers, float64(host.Parallelism(servers))
+	if facts.CPUQuota > 0 {
+		// A quota is granted by the period, so a short slice may use more than it.
+		lab.ServerCores = float64(max(len(servers), 1))
+	}
+	if remote {
+		return nil
+	}
+	facts.GeneratorCPUs, lab.GeneratorCPUs = generators, generators
+	lab.Threads = host.Parallelism(generators)
+	switch lab.SharedCPU = slices.Equal(generators, servers); {
+	case !host.CanPin:
+		lab.Threads = max(1, lab.Threads/3)
+		s.warn("no-pinning", "This system cannot pin processes or make namespaces, and a slower, portable engine sent the load. Expect wider intervals than on Linux.")
+	case lab.SharedCPU:
+		lab.Threads = max(1, lab.Threads/3)
+		s.warn("shared-cpu", "The generator shared its CPU with the servers, which lowers all throughput and narrows the ratios. "+
+			"Compare CPU per request, or run with a CPU to spare.")
+	}
+	if facts.CPUQuota > 0 && facts.CPUQuota < float64(facts.CPUs) {
+		s.warn("cpu-quota", fmt.Sprintf("A cgroup quota of %.3g cores covers the generator and the servers together, and pauses them when it runs out. "+
+			"Compare CPU per request, or lift the quota.", facts.CPUQuota))
+	}
+	return nil
+}
+
+func (s *session) describeSource(info generator.Info) {
+	s.run.Host.Engine = info.Name
+	if len(info.Unverified) > 0 {
+		s.warn("unverified", fmt.Sprintf("%s sent the load, and cannot verify: %s.", info.Name, strings.Join(info.Unverified, "; ")))
+	}
+}
+
+// prepare builds the apps while every CPU is free, and then pins this process.
+// The race reports the contenders that could not be prepared.
+func (s *session) prepare(ctx context.Context) error {
+	for _, c := range s.contenders() {
+		s.bar.set("preparing "+c.Name(), 0)
+		_ = s.lab.Starter.Prepare(ctx, c)
+	}
+	if err := errors.Join(ctx.Err(), host.PinSelf(s.lab.GeneratorCPUs)); err != nil {
+		return err
+	}
+	// The generator's threads hold their processors; the rest of the program needs one too.
+	runtime.GOMAXPROCS(max(s.lab.Threads, 1) + 1)
+	return nil
+}
+
+func (s *session) contenders() (all []study.Contender) {
+	for _, g := range s.study.Groups {
+		all = append(all, g.Contenders...)
+	}
+	return all
+}
+
+// enterNamespace gives the study its kernel profile. done says that the command
+// has run again inside a namespace, and err then carries its exit code.
+func (s *session) enterNamespace(ctx context.Context, flags *planFlags) (done bool, err error) {
+	if s.study.Method.Kernel != study.KernelTuned {
+		return false, nil
+	}
+	contenders := s.contenders()
+	outside := len(flags.generator.prefixes) > 0 || flags.listen != "" ||
+		slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.App.URL != "" })
+	switch {
+	case outside && flags.kernel != "":
+		return false, usagef("--kernel tuned runs in a private network, which --url, --listen and --generator cannot reach; leave one of them out")
+	case outside:
+		s.warn("kernel", "The study's kernel profile needs a private network, which a running server or another machine cannot reach, so the host's settings were used.")
+		return false, nil
+	case !host.InNamespace():
+		// Builds may need the network, which the namespace lacks.
+		s.bar.set("building", 0)
+		err := stack.Prebuild(ctx, stack.Options{}, contenders)
+		if s.bar.clear(); err != nil {
+			return false, err
+		}
+	}
+	ns, code, done, err := host.EnterNamespace(ctx)
+	if done && code != 0 {
+		return true, &exitError{code, err}
+	}
+	s.run.Host.Sysctls = ns.Applied
+	if shortfall := ns.Shortfall(); shortfall != "" {
+		s.warn("kernel", shortfall)
+	}
+	return done, err
+}
