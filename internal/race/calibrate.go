@@ -16,8 +16,6 @@ const (
 	bearableQueue = 25 * time.Millisecond
 	// gain is the rise in throughput that counts as more than noise between two bursts.
 	gain = 1.15
-	// saturated is the share of their CPUs from which servers count as always busy.
-	saturated = 0.85
 )
 
 // calibrate warms the first boot up, and from what it sees chooses the
@@ -144,6 +142,7 @@ func (l *Lane) probe(ctx context.Context, n *needs) error {
 	upstream := l.server.WatchUpstream()
 	var requests int64
 	var warmup time.Duration
+	ragged := raggedEnd(last)
 	for rising := true; rising; {
 		s, err := l.burst(ctx, length)
 		if s == nil {
@@ -151,6 +150,8 @@ func (l *Lane) probe(ctx context.Context, n *needs) error {
 			return err
 		}
 		requests += s.Requests
+		// A hiccup of the machine lengthens one burst, and a tail all of them.
+		ragged = min(ragged, raggedEnd(s))
 		if rising = s.Rate() > gain*last.Rate() && warmup < limit; rising {
 			warmup += last.Span
 		}
@@ -162,18 +163,18 @@ func (l *Lane) probe(ctx context.Context, n *needs) error {
 	}
 	// The first burst pays for opening connections, which is no sign of a slow warm-up.
 	n.warmup = max(n.warmup, warmup-length)
-	n.slice = max(n.slice, sliceFor(last, f.lab.ServerCores))
+	// A slice loses its ragged end, which is on average half an unqueued request
+	// or more. These lengths keep the loss to about 2%.
+	n.slice = max(n.slice, 30*l.entry.ref.latency, 40*ragged, 3*last.Latency.Mean())
 	n.drain += max(0, last.Duration-length)
 	return nil
 }
 
-// sliceFor is the slice in which a contender's ragged end costs under 2% of its
-// throughput. Servers that are busy on CPU work until the last reply, so for
-// them only a long tail matters. Those that wait stand half idle for the last
-// latency of every slice.
-func sliceFor(s *Sample, cores float64) time.Duration {
-	if perSecond(s.CPU().Seconds(), s.Span) >= saturated*cores {
-		return 4 * s.Latency.Quantile(0.9)
+// raggedEnd is the time that a burst lost while its last replies trickled in.
+// A queue drains at full speed and loses none; a long latency tail does.
+func raggedEnd(s *Sample) time.Duration {
+	if s.Steady.OK == 0 {
+		return s.Duration
 	}
-	return 30 * s.Latency.Mean()
+	return s.Duration - time.Duration(float64(s.Steady.Duration)*float64(s.OK)/float64(s.Steady.OK))
 }

@@ -48,6 +48,8 @@ type Machine interface {
 	Sleep(time.Duration)
 	// ListenOverflows counts connections dropped from full listen queues so far.
 	ListenOverflows() int64
+	// Idle is the time that these CPUs have stood idle so far, if that is known.
+	Idle(cpus []int) (time.Duration, bool)
 }
 
 // Lab is what the groups of a study share.
@@ -59,8 +61,8 @@ type Lab struct {
 	// Fetch sends one request; it is load.Fetch outside tests.
 	Fetch func(context.Context, load.Config) (*load.Response, error)
 
-	// GeneratorCPUs is empty where nothing is pinned.
-	GeneratorCPUs []int
+	// GeneratorCPUs and ServerCPUs are empty where nothing is pinned.
+	GeneratorCPUs, ServerCPUs []int
 	// Threads is the most threads that a generator may use.
 	Threads int
 	// ServerCores is the CPU that the servers can have. SharedCPU says that the

@@ -151,11 +151,13 @@ func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 
 	before, began := l.server.Usage(), machine.Now()
 	l.noteRest(before, began)
+	serverIdle, generatorIdle := f.lab.watchIdle(f.lab.ServerCPUs), f.lab.watchIdle(f.lab.GeneratorCPUs)
 	result, err := l.gen.Run(ctx, burst)
 	if result == nil || err != nil && ctx.Err() == nil {
 		return nil, l.refused(ctx, err)
 	}
 	s := &Sample{Result: *result, At: began.Sub(f.began), Overflows: machine.ListenOverflows() - overflows}
+	s.serverIdle, s.generatorIdle = serverIdle(), generatorIdle()
 	s.Tiers = usedSince(before, l.settle())
 	s.Span = max(s.Duration, time.Duration(float64(s.CPU())/f.lab.ServerCores))
 	l.entry.tally.overflows += s.Overflows

@@ -41,3 +41,9 @@ func (Host) ListenOverflows() int64 {
 	n, _ := host.ListenOverflows()
 	return n
 }
+
+// Idle moves in steps of 10 ms, whose errors cancel over many slices.
+func (Host) Idle(cpus []int) (time.Duration, bool) {
+	idle, _, _, ok := host.Idle(cpus)
+	return idle, ok
+}

@@ -14,14 +14,22 @@ const (
 	limitWaiting   = "waiting"
 )
 
-// generatorBusy is the share of its threads' time from which a generator holds the servers back.
-const generatorBusy = 0.9
+const (
+	// generatorBusy is the share of its threads' time from which a generator holds the servers back.
+	generatorBusy = 0.9
+	// saturated is the share of their CPUs from which servers count as always busy.
+	saturated = 0.85
+)
 
 // explain names what limits a contender's throughput.
 func (f *Field) explain(c *record.Contender, e *entry) {
 	var busiest record.Generator
 	if len(c.Generators) > 0 {
 		busiest = slices.MaxFunc(c.Generators, func(a, b record.Generator) int { return cmp.Compare(a.Busy, b.Busy) })
+	}
+	if t := &e.tally; busiest.Busy > 0.5 && t.serverIdle.busy() < saturated {
+		// Some kernels book the network's work to no process.
+		busiest.Busy = max(busiest.Busy, t.generatorIdle.busy())
 	}
 	if busiest.Busy >= generatorBusy {
 		c.Bottleneck = limitGenerator
@@ -39,6 +47,9 @@ func (f *Field) explain(c *record.Contender, e *entry) {
 	busy := cores / f.lab.ServerCores
 	if f.lab.SharedCPU {
 		busy += perSecond(e.tally.total.CPU.Seconds(), e.tally.span) / f.lab.ServerCores
+	}
+	if busy > 0.5 {
+		busy = max(busy, e.tally.serverIdle.busy())
 	}
 	c.IdleCPU = new(rounded(max(0, 1-busy)))
 	switch {

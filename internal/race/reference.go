@@ -4,7 +4,9 @@ import (
 	"bytes"
 	"fmt"
 	"regexp"
+	"slices"
 	"strings"
+	"time"
 
 	"github.com/servebench/servebench/load"
 )
@@ -12,6 +14,8 @@ import (
 // reference is what a contender's responses must look like.
 type reference struct {
 	first *load.Response
+	// latency is that of a request with no other under way.
+	latency time.Duration
 	// statusOnly is set when the user has said what a body must contain.
 	statusOnly bool
 	// changing is set once two bodies have differed. Then only prefix, suffix
@@ -61,11 +65,15 @@ func commonest[T any](items []T, alike func(a, b T) bool) (best T, count int) {
 func newReference(samples []*load.Response, statusOnly bool) *reference {
 	first, alike := commonest(samples, sameShape)
 	r := &reference{first: first, statusOnly: statusOnly}
-	for _, s := range samples {
+	times := make([]time.Duration, len(samples))
+	for i, s := range samples {
+		times[i] = s.Elapsed
 		if !statusOnly && !sameBody(first, s) && (sameShape(first, s) || 4*alike < 3*len(samples)) {
 			r.widen(s)
 		}
 	}
+	slices.Sort(times)
+	r.latency = times[(len(times)-1)/2]
 	return r
 }
 

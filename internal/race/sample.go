@@ -20,6 +20,30 @@ type Sample struct {
 	// Tiers has the CPU that each tier, and each of its processes, used.
 	Tiers     []stack.TierUsage
 	Overflows int64
+
+	serverIdle, generatorIdle idleTime
+}
+
+// idleTime is how long some CPUs stood idle, out of a total. Unlike the CPU
+// time of processes it also sees interrupts and other programs.
+type idleTime struct{ idle, total time.Duration }
+
+func (t *idleTime) add(more idleTime) { t.idle, t.total = t.idle+more.idle, t.total+more.total }
+
+// busy is the share of the time that was not idle, or 0 if that is not known.
+func (t idleTime) busy() float64 { return perSecond(max(0, t.total-t.idle).Seconds(), t.total) }
+
+// watchIdle returns a function that gives the idle time of cpus since this call.
+func (l *Lab) watchIdle(cpus []int) func() idleTime {
+	began := l.Machine.Now()
+	before, known := l.Machine.Idle(cpus)
+	return func() idleTime {
+		after, ok := l.Machine.Idle(cpus)
+		if !known || !ok {
+			return idleTime{}
+		}
+		return idleTime{after - before, time.Duration(len(cpus)) * l.Machine.Now().Sub(began)}
+	}
 }
 
 // Rate is correct responses a second.

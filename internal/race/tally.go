@@ -23,6 +23,8 @@ type tally struct {
 	overflows         int64
 	starved           int
 	restCPU, restTime time.Duration
+
+	serverIdle, generatorIdle idleTime
 }
 
 type tierTally struct {
@@ -60,6 +62,8 @@ func (t *tally) use(name string) *useTally {
 func (t *tally) add(boot int, s *Sample) {
 	t.total.Append(&s.Result.Result)
 	t.span += s.Span
+	t.serverIdle.add(s.serverIdle)
+	t.generatorIdle.add(s.generatorIdle)
 	t.starved = max(t.starved, s.Starved)
 	if len(t.boots) < boot {
 		t.boots = append(t.boots, load.Span{})

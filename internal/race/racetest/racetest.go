@@ -81,6 +81,9 @@ func (w *World) Sleep(d time.Duration) { w.now += d }
 // ListenOverflows is always 0.
 func (*World) ListenOverflows() int64 { return 0 }
 
+// Idle is not known, so the race goes by the CPU that processes used.
+func (*World) Idle([]int) (time.Duration, bool) { return 0, false }
+
 // Expect has no effect.
 func (*World) Expect(int, study.Request) {}
 
@@ -120,7 +123,7 @@ func (w *World) fetch(_ context.Context, cfg load.Config) (*load.Response, error
 		return nil, errors.New("timeout")
 	}
 	status, body := s.answer()
-	return &load.Response{Status: status, Body: body, BodyLength: int64(len(body)), HeaderBytes: 100}, nil
+	return &load.Response{Status: status, Body: body, BodyLength: int64(len(body)), HeaderBytes: 100, Elapsed: max(s.Delay, seconds(1/s.Rate))}, nil
 }
 
 // Info describes a generator that can do everything.
@@ -173,6 +176,7 @@ func (g *sender) Run(ctx context.Context, burst load.Burst) (*generator.Result, 
 			r.Latency.Record(latency)
 		}
 	}
+	r.Steady = load.Span{OK: r.OK, Duration: r.Duration}
 	r.CPU = seconds(float64(r.Requests) / w.GeneratorRate)
 	w.now += r.Duration
 	w.Loaded += r.Duration

@@ -1,0 +1,146 @@
+package main
+
+import (
+	"context"
+	"encoding/json"
+	"flag"
+	"fmt"
+	"math"
+	"os"
+	"os/exec"
+
+	"gonum.org/v1/gonum/stat"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stats"
+)
+
+func init() {
+	register("identical", "how often two identical apps get a winner", series{runs: 20, budget: "15s"}.run)
+	register("costlier", "how often an app with 10% more CPU per request loses", series{runs: 10, budget: "30s", extraCPU: 0.10}.run)
+	register("gate-same", "how often a 5% gate fails identical builds", series{runs: 10, budget: "30s", gate: true}.run)
+	register("gate-loss", "how often a 5% gate fails a 15% loss", series{runs: 10, budget: "30s", gate: true, extraCPU: 1/0.85 - 1}.run)
+}
+
+// series is many races of one app against a copy that does extra work.
+type series struct {
+	runs     int
+	budget   string
+	extraCPU float64
+	gate     bool
+}
+
+func (s series) run(ctx context.Context, args []string) error {
+	flags := flag.NewFlagSet("series", flag.ExitOnError)
+	flags.IntVar(&s.runs, "runs", s.runs, "races")
+	flags.StringVar(&s.budget, "budget", s.budget, "the budget of each")
+	if err := flags.Parse(args); err != nil {
+		return err
+	}
+	binary, err := buildServebench(ctx)
+	if err != nil {
+		return err
+	}
+	work, err := workFor(ctx, binary, s.extraCPU)
+	if err != nil {
+		return err
+	}
+	compare := pair(work, "--budget", s.budget)
+	if s.gate {
+		compare = append(compare, "--fail-if-slower", "5%")
+	}
+	outcomes := map[string]int{}
+	var speeds, costs, spreads []float64
+	for i := range s.runs {
+		run, err := compareRun(ctx, binary, compare...)
+		if err != nil {
+			return err
+		}
+		g := run.Groups[0]
+		a, b := g.Contenders[0], g.Contenders[1]
+		outcome := g.Verdict.Kind
+		switch {
+		case s.gate:
+			outcome = run.Gate.Outcome
+		case outcome == record.Winner:
+			outcome += " " + g.Verdict.Best[0]
+		}
+		outcomes[outcome]++
+		speeds, costs, spreads = append(speeds, b.Ratio.Estimate), append(costs, appCPU(b)/appCPU(a)), append(spreads, bootSpread(a, b))
+		fmt.Printf("run %2d: b/a %s, %d boots, %s\n", i+1, showRatio(stats.Interval(b.Ratio)), g.Boots, outcome)
+	}
+	fmt.Printf("outcomes: %v\n", outcomes)
+	fmt.Printf("b over a: throughput %s, CPU per request %s\n", showRatio(stats.GeoMean(speeds)), showRatio(stats.GeoMean(costs)))
+	fmt.Printf("standard deviation of the ratio between boots: %.1f%%\n", 100*stat.Mean(spreads, nil))
+	return nil
+}
+
+// baseWork is the same in both apps, so that they take one path through the handler.
+const baseWork = 1
+
+func pair(extraWork int, more ...string) []string {
+	app := func(work int) string { return fmt.Sprintf("{servebench} app hello --work %d", work) }
+	return append([]string{"--app", app(baseWork), "--app", app(baseWork + extraWork), "--name", "a", "--name", "b", "--via", "direct"}, more...)
+}
+
+// workFor finds the --work that adds a share to the app's CPU per request. The
+// first race only finds the scale; the second is near enough to interpolate from.
+func workFor(ctx context.Context, binary string, share float64) (int, error) {
+	if share == 0 {
+		return 0, nil
+	}
+	work := 5000.0
+	for _, step := range []struct {
+		budget string
+		aim    float64
+	}{{"2s", 2 * share}, {"12s", share}} {
+		run, err := compareRun(ctx, binary, pair(int(work), "--budget", step.budget, "--no-latency")...)
+		if err != nil {
+			return 0, err
+		}
+		contenders := run.Groups[0].Contenders
+		added := appCPU(contenders[1])/appCPU(contenders[0]) - 1
+		if added <= 0 {
+			return 0, fmt.Errorf("--work %.0f added no CPU; is the machine idle?", work)
+		}
+		work *= step.aim / added
+	}
+	return int(work), nil
+}
+
+// compareRun runs servebench compare, in which every contender must be ok.
+func compareRun(ctx context.Context, binary string, args ...string) (*record.Run, error) {
+	dir, err := os.MkdirTemp("", "bench")
+	if err != nil {
+		return nil, err
+	}
+	defer os.RemoveAll(dir)
+	// A failed gate exits 3, and still prints its run.
+	out, runErr := exec.CommandContext(ctx, binary, append([]string{"compare", "--json", "--out", dir}, args...)...).Output()
+	var run record.Run
+	if err := json.Unmarshal(out, &run); err != nil || run.Partial {
+		return nil, fmt.Errorf("servebench compare gave no whole run: %w", runErr)
+	}
+	for _, g := range run.Groups {
+		for _, c := range g.Contenders {
+			if c.Status != record.StatusOK {
+				return nil, fmt.Errorf("%s is %s: %s", c.Name, c.Status, c.Reason)
+			}
+		}
+	}
+	return &run, nil
+}
+
+func appCPU(c record.Contender) float64 { return c.Tiers[len(c.Tiers)-1].CPUPerRequest }
+
+func bootSpread(a, b record.Contender) float64 {
+	logs := make([]float64, len(a.BootRPS))
+	for i := range logs {
+		logs[i] = math.Log(b.BootRPS[i] / a.BootRPS[i])
+	}
+	return stat.StdDev(logs, nil)
+}
+
+func showRatio(i stats.Interval) string {
+	return fmt.Sprintf("%.3f (%.3f to %.3f)", i.Estimate, i.Low, i.High)
+}
