@@ -68,3 +68,26 @@ func TestAnyTextAndSweepSurvive(t *testing.T) {
 		}
 	}
 }
+
+func TestEveryStyleOfQuotingKeepsTheText(t *testing.T) {
+	random := rand.New(rand.NewPCG(5, 6))
+	letters := []rune("ab  01:#-'\"\\&*![],|>%@\t\té世")
+	for range 500 {
+		value := "x"
+		for range random.IntN(10) {
+			value += string(letters[random.IntN(len(letters))])
+		}
+		for _, written := range []string{
+			"'" + strings.ReplaceAll(value, "'", "''") + "'",
+			`"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`).Replace(value) + `"`,
+			"|-\n        " + value,
+		} {
+			s, err := read(oneApp+"    env:\n      V: "+written+"\n      W: w\n", Overrides{})
+			if err != nil {
+				t.Errorf("%q: %v", written, err)
+			} else if env := s.Groups[0].Contenders[0].App.Env; env["V"] != value || env["W"] != "w" {
+				t.Errorf("%q was read as %q", written, env)
+			}
+		}
+	}
+}

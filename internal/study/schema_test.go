@@ -7,8 +7,8 @@ import (
 	"strings"
 	"testing"
 
-	"github.com/goccy/go-yaml"
 	"github.com/santhosh-tekuri/jsonschema/v6"
+	"go.yaml.in/yaml/v4"
 )
 
 // sampleFiles are the suites, the starter as written and with every line in use, and the file of format 1.
@@ -45,7 +45,7 @@ func validator(t *testing.T) func(text []byte) error {
 	compiled := compiler.MustCompile("study.schema.json")
 	return func(text []byte) error {
 		var value any
-		if err := yaml.UnmarshalWithOptions(text, &value, yaml.AllowDuplicateMapKey()); err != nil {
+		if err := yaml.Unmarshal(text, &value); err != nil {
 			t.Fatal(err)
 		}
 		return compiled.Validate(value)

@@ -4,16 +4,13 @@ import (
 	"bytes"
 	"errors"
 	"fmt"
+	"io"
 	"regexp"
 	"slices"
 	"strings"
 	"unicode/utf8"
 
-	"github.com/goccy/go-yaml"
-	"github.com/goccy/go-yaml/ast"
-	"github.com/goccy/go-yaml/lexer"
-	"github.com/goccy/go-yaml/parser"
-	yamltoken "github.com/goccy/go-yaml/token"
+	"go.yaml.in/yaml/v4"
 	"golang.org/x/text/encoding/unicode"
 )
 
@@ -62,13 +59,6 @@ func (n *node) errorf(format string, args ...any) *Error {
 	return &Error{Line: n.line, Column: n.column, Err: fmt.Errorf(format, args...)}
 }
 
-func position(t *yamltoken.Token) *node {
-	if t == nil || t.Position == nil {
-		return &node{line: 1, column: 1, nodes: 1}
-	}
-	return &node{line: max(1, t.Position.Line), column: max(1, t.Position.Column), nodes: 1}
-}
-
 // cleanText undoes what editors do to a file: a BOM, UTF-16, and line ends of any kind.
 func cleanText(data []byte) (string, *Error) {
 	var err error
@@ -100,164 +90,127 @@ func cleanText(data []byte) (string, *Error) {
 // blankWithTab matches a line that looks empty, but that YAML refuses.
 var blankWithTab = regexp.MustCompile(`(?m)^ *\t[ \t]*$`)
 
+// directive matches a first line that the parser refuses for 1.2, and that changes nothing where no type is guessed.
+var directive = regexp.MustCompile(`\A%YAML 1\.\d+`)
+
 func parseYAML(data []byte) (*node, *Error) {
 	text, problem := cleanText(data)
 	if problem != nil {
 		return nil, problem
 	}
-	text = blankWithTab.ReplaceAllString(text, "")
-	lines := strings.Split(text, "\n")
-	tokens := lexer.Tokenize(strings.TrimSuffix(text, "\n") + "\n")
-	if problem := checkTokens(tokens); problem != nil {
-		return nil, problem
-	}
-	file, err := parser.Parse(tokens, 0, parser.AllowDuplicateMapKey())
-	if err != nil {
-		return nil, syntaxError(err, lines)
-	}
-	var bodies []ast.Node
-	for _, doc := range file.Docs {
-		if doc.Body != nil && doc.Body.Type() != ast.DirectiveType {
-			bodies = append(bodies, doc.Body)
+	text = directive.ReplaceAllString(blankWithTab.ReplaceAllString(text, ""), "")
+	decoder := yaml.NewDecoder(strings.NewReader(text))
+	var root *node
+	for {
+		var document yaml.Node
+		if err := decoder.Decode(&document); errors.Is(err, io.EOF) {
+			break
+		} else if err != nil {
+			return nil, syntaxError(err, strings.Split(text, "\n"))
+		}
+		switch body, problem := (anchors{}).resolve(document.Content[0], 0); {
+		case problem != nil:
+			return nil, problem
+		case body.form == nothing:
+		case root != nil:
+			return nil, body.errorf("a second YAML document begins here; keep one study in a file")
+		default:
+			root = body
 		}
 	}
-	switch len(bodies) {
-	case 0:
+	if root == nil {
 		return nil, &Error{Err: errors.New("the file is empty; 'servebench init' writes one to start from")}
-	case 1:
-		return anchors{}.resolve(bodies[0], 0)
 	}
-	return nil, position(bodies[1].GetToken()).errorf("a second YAML document begins here; keep one study in a file")
-}
-
-// checkTokens refuses what would take the parser long, before it starts.
-func checkTokens(tokens yamltoken.Tokens) *Error {
-	depth := 0
-	for i, t := range tokens {
-		switch t.Type {
-		case yamltoken.SequenceStartType, yamltoken.MappingStartType:
-			depth++
-		case yamltoken.SequenceEndType, yamltoken.MappingEndType:
-			depth--
-		}
-		if depth > maxDepth {
-			return position(t).errorf("this is nested more than %d deep; no study needs that", maxDepth)
-		}
-		if i >= maxNodes {
-			return position(t).errorf("the file has more than %d words and marks of YAML; split the study", maxNodes)
-		}
-	}
-	return nil
+	return root, nil
 }
 
 // needsQuotes matches a value that YAML takes for syntax: it begins with a placeholder or a mark, or holds ": ".
 var needsQuotes = regexp.MustCompile(`^[ -]*[\w-]+: +(\{[\w.]+\}|[@%*\x60]|\[.*\{[\w.]+\}|[^"'\[{].*: )`)
 
 func syntaxError(err error, lines []string) *Error {
-	var syntax yaml.Error
+	var syntax *yaml.LoadError
 	if !errors.As(err, &syntax) {
 		return &Error{Err: fmt.Errorf("this is not valid YAML: %w", err)}
 	}
-	at := position(syntax.GetToken())
-	at.line = min(at.line, len(lines))
-	// The parser may notice a tab only on the line after it, or blame the line before.
-	for i := max(0, at.line-2); i < min(len(lines), at.line+1); i++ {
-		rest := strings.TrimLeft(lines[i], " ")
-		if strings.HasPrefix(rest, "\t") && strings.TrimSpace(rest) != "" {
-			tab := node{line: i + 1, column: len(lines[i]) - len(rest) + 1}
-			return tab.errorf("this line is indented with a tab; YAML takes only spaces")
-		}
+	mark := syntax.Mark
+	// A quote or bracket that is never closed is only noticed at the end.
+	if mark.Line >= len(lines) && syntax.ContextMark.Line > 0 {
+		mark = syntax.ContextMark
 	}
+	at := node{line: min(max(1, mark.Line), len(lines)), column: max(1, mark.Column)}
+	line := lines[at.line-1]
 	advice := "check the indentation, brackets and quotes here and just above"
-	switch line := lines[at.line-1]; {
-	case strings.Contains(line, "\u00a0"):
-		advice = "this line has a no-break space, as text copied from a web page may; type a plain space"
+	switch {
+	case strings.HasPrefix(strings.TrimLeft(line, " "), "\t"):
+		return at.errorf("this line is indented with a tab; YAML takes only spaces")
+	case strings.Contains(line+lines[max(0, at.line-2)], "\u00a0"):
+		advice = "there is a no-break space here or just above, as in text copied from a web page; type a plain space"
 	case strings.HasPrefix(line, "```"):
 		advice = "remove the Markdown fence around the study"
 	case needsQuotes.MatchString(line):
 		advice = `put the value in quotes, since YAML reads braces, a leading mark and ": " as syntax`
 	}
-	return at.errorf("this is not valid YAML (%.100s); %s", syntax.GetMessage(), advice)
+	return at.errorf("this is not valid YAML (%.100s); %s", syntax.Message, advice)
 }
 
 // anchors holds the nodes that aliases may name. They are shared, not copied,
 // so an alias bomb is measured without being built.
-type anchors map[string]*node
+type anchors map[*yaml.Node]*node
 
-func (a anchors) resolve(from ast.Node, depth int) (*node, *Error) {
-	if from == nil {
-		return position(nil), nil
+func (a anchors) resolve(from *yaml.Node, depth int) (n *node, problem *Error) {
+	n = &node{line: from.Line, column: from.Column, nodes: 1}
+	switch {
+	case depth > maxDepth:
+		problem = n.errorf("this is nested more than %d deep; no study needs that", maxDepth)
+	case from.Style&yaml.TaggedStyle != 0 && from.Tag != "!!str":
+		problem = n.errorf("a study file has no YAML tags; if %.60s is text, put it in quotes", from.Tag)
+	case from.Kind == yaml.AliasNode && a[from.Alias] == nil:
+		problem = n.errorf("this alias is inside its own anchor; move it out")
+	case from.Kind == yaml.AliasNode:
+		n = a[from.Alias]
+	case from.Kind == yaml.SequenceNode:
+		n.form = sequence
+		n.items, problem = a.children(n, from, depth)
+	case from.Kind == yaml.MappingNode:
+		problem = a.fillMapping(n, from, depth)
+	case from.ShortTag() != "!!null":
+		n.form, n.text, n.bytes = scalar, from.Value, len(from.Value)
 	}
-	n := position(from.GetToken())
-	if depth > maxDepth {
-		return nil, n.errorf("this is nested more than %d deep; no study needs that", maxDepth)
-	}
-	switch from := from.(type) {
-	case *ast.NullNode:
-	case *ast.StringNode:
-		n.form, n.text = scalar, from.Value
-	case *ast.LiteralNode:
-		n.form, n.text = scalar, from.Value.Value
-	case *ast.IntegerNode, *ast.FloatNode, *ast.BoolNode, *ast.InfinityNode, *ast.NanNode, *ast.MergeKeyNode:
-		n.form, n.text = scalar, from.GetToken().Value
-	case *ast.AnchorNode:
-		value, problem := a.resolve(from.Value, depth+1)
-		a[from.Name.GetToken().Value] = value
-		return value, problem
-	case *ast.AliasNode:
-		name := from.Value.GetToken().Value
-		if a[name] == nil {
-			return nil, n.errorf("no anchor &%.60s comes before this alias; if it is text, put it in quotes", name)
-		}
-		return a[name], nil
-	case *ast.SequenceNode:
-		return n, a.fillSequence(n, from, depth)
-	case *ast.MappingNode:
-		return n, a.fillMapping(n, from, depth)
-	case *ast.TagNode:
-		if from.Start.Value == "!!str" {
-			return a.resolve(from.Value, depth+1)
-		}
-		return nil, n.errorf("a study file has no YAML tags; if %.60s is text, put it in quotes", from.Start.Value)
-	default:
-		return nil, n.errorf("a study file has only plain keys, values and lists; put text in quotes")
-	}
-	n.bytes = len(n.text)
-	return n, nil
+	a[from] = n
+	return n, problem
 }
 
-func (a anchors) fillSequence(n *node, from *ast.SequenceNode, depth int) *Error {
-	n.form = sequence
-	for _, value := range from.Values {
-		item, problem := a.child(n, value, depth)
+func (a anchors) children(parent *node, from *yaml.Node, depth int) ([]*node, *Error) {
+	var all []*node
+	for _, each := range from.Content {
+		child, problem := a.resolve(each, depth+1)
 		if problem != nil {
-			return problem
+			return nil, problem
 		}
-		n.items = append(n.items, item)
+		parent.nodes += child.nodes
+		parent.bytes += child.bytes
+		if parent.nodes > maxNodes || parent.bytes > maxTextBytes {
+			return nil, parent.errorf("with any aliases written out, this has more than %d values or %d KiB of text; make the study smaller", maxNodes, maxTextBytes>>10)
+		}
+		all = append(all, child)
 	}
-	return nil
+	return all, nil
 }
 
-func (a anchors) fillMapping(n *node, from *ast.MappingNode, depth int) *Error {
+func (a anchors) fillMapping(n *node, from *yaml.Node, depth int) *Error {
 	n.form = mapping
+	children, problem := a.children(n, from, depth)
+	if problem != nil {
+		return problem
+	}
 	var merged []*node
-	for i, pair := range from.Values {
-		key, problem := a.child(n, pair.Key, depth)
-		if problem != nil {
-			return problem
-		}
-		value, problem := a.child(n, pair.Value, depth)
-		if problem != nil {
-			return problem
-		}
-		if i == 0 && !from.IsFlowStyle {
-			n.line, n.column = key.line, key.column
-		}
+	for pair := range slices.Chunk(children, 2) {
+		key, value := pair[0], pair[1]
 		switch first := n.index(key.text); {
-		case pair.Key.IsMergeKey():
-			merged = append(merged, value.asList()...)
 		case key.form != scalar:
-			return key.errorf("a key must be text; put it in quotes")
+			return key.errorf("a key must be text; put it, or the value around it, in quotes")
+		case key.text == "<<":
+			merged = append(merged, value.asList()...)
 		case first >= 0:
 			return key.errorf("the key %.60q is already on line %d; keep one of the two", key.text, n.keys[first].line)
 		default:
@@ -280,19 +233,6 @@ func (n *node) inherit(sources []*node) *Error {
 		}
 	}
 	return nil
-}
-
-func (a anchors) child(parent *node, from ast.Node, depth int) (*node, *Error) {
-	child, problem := a.resolve(from, depth+1)
-	if problem != nil {
-		return nil, problem
-	}
-	parent.nodes += child.nodes
-	parent.bytes += child.bytes
-	if parent.nodes > maxNodes || parent.bytes > maxTextBytes {
-		return nil, parent.errorf("with its aliases written out this has more than %d values or %d KiB of text; use fewer aliases", maxNodes, maxTextBytes>>10)
-	}
-	return child, nil
 }
 
 // asList lets one value stand for a list of one.
