@@ -45,6 +45,9 @@ func readTargets(r io.Reader, name string, readBody func(string) ([]byte, error)
 	} else {
 		line, err = list.readLines(text, readBody)
 	}
+	if err == nil {
+		line, err = list.validate()
+	}
 	if err != nil {
 		return nil, fmt.Errorf("%s:%d: %w", name, line, err)
 	}
@@ -78,10 +81,11 @@ func targetsText(data []byte) string {
 // targetList gathers targets within the limits.
 type targetList struct {
 	targets   []Target
+	lines     []int // on which each target starts
 	bodyBytes int
 }
 
-func (l *targetList) add(t Target) error {
+func (l *targetList) add(t Target, line int) error {
 	if len(l.targets) == maxFileTargets {
 		return fmt.Errorf("there are more than %d targets; use a sample of them", maxFileTargets)
 	}
@@ -92,11 +96,18 @@ func (l *targetList) add(t Target) error {
 	if t.Method == "" {
 		t.Method = "GET"
 	}
-	if err := (Config{Targets: []Target{t}, Connections: 1}).Validate(); err != nil {
-		return err
-	}
-	l.targets = append(l.targets, t)
+	l.targets, l.lines = append(l.targets, t), append(l.lines, line)
 	return nil
+}
+
+// validate returns the line of the first target that cannot be sent.
+func (l *targetList) validate() (int, error) {
+	for i := range l.targets {
+		if err := (Config{Targets: l.targets[i : i+1]}).Validate(); err != nil {
+			return l.lines[i], err
+		}
+	}
+	return 0, nil
 }
 
 func (l *targetList) setBody(body []byte) error {
@@ -108,7 +119,10 @@ func (l *targetList) setBody(body []byte) error {
 }
 
 // requestLine also takes a URL by itself, and what follows one that was copied from a log.
-var requestLine = regexp.MustCompile(`^(?:([^\s:]+)[\s\p{Zs}]+)?([A-Za-z]*(?:\+unix)?://.*?)(?:\s+HTTP/[\d.]+)?(?:\s+#.*)?$`)
+var requestLine = regexp.MustCompile(`^(?:([^\s:]+)[\s\p{Zs}]+)?([A-Za-z]+(?:\+unix)?://.*?)(?:\s+HTTP/[\d.]+)?(?:\s+#.*)?$`)
+
+// bareAddress is a URL with no scheme, which would otherwise pass for a header.
+var bareAddress = regexp.MustCompile(`^(localhost|[\w-]+(\.[\w-]+)+):\d+(/|$)`)
 
 // readLines returns the line at which it failed.
 func (l *targetList) readLines(text string, readBody func(string) ([]byte, error)) (int, error) {
@@ -118,20 +132,20 @@ func (l *targetList) readLines(text string, readBody func(string) ([]byte, error
 		if line = strings.TrimSpace(line); line == "" {
 			continue
 		}
-		if err := l.readLine(line, readBody); err != nil {
+		if err := l.readLine(line, number, readBody); err != nil {
 			return number, err
 		}
 	}
 	return 0, nil
 }
 
-func (l *targetList) readLine(line string, readBody func(string) ([]byte, error)) error {
+func (l *targetList) readLine(line string, number int, readBody func(string) ([]byte, error)) error {
 	path, isBody := strings.CutPrefix(line, "@")
 	if match := requestLine.FindStringSubmatch(line); match != nil && !isBody {
-		return l.add(Target{Method: match[1], URL: match[2]})
+		return l.add(Target{Method: match[1], URL: match[2]}, number)
 	}
 	name, _, isHeader := strings.Cut(line, ":")
-	isHeader = isHeader && fieldName.MatchString(strings.TrimSpace(name))
+	isHeader = isHeader && fieldName.MatchString(strings.TrimSpace(name)) && !bareAddress.MatchString(line)
 	if len(l.targets) == 0 || !isBody && !isHeader {
 		return fmt.Errorf("%.60q is not a target; write METHOD URL, as in GET http://localhost:8080/, "+
 			"then any 'Name: value' lines, then @FILE for a body", line)

@@ -36,9 +36,11 @@ func (l *targetList) readJSON(text string) (int, error) {
 	decoder := json.NewDecoder(strings.NewReader(text))
 	// A misspelled field would otherwise send another request than the one meant.
 	decoder.DisallowUnknownFields()
-	lineAt := func(offset int64) int {
-		rest := strings.TrimLeft(text[offset:], ", \t\n")
-		return 1 + strings.Count(text[:len(text)-len(rest)], "\n")
+	line, counted := 1, 0
+	nextLine := func() int {
+		next := len(text) - len(strings.TrimLeft(text[decoder.InputOffset():], ", \t\n"))
+		line, counted = line+strings.Count(text[counted:next], "\n"), next
+		return line
 	}
 	inArray := strings.HasPrefix(strings.TrimSpace(text), "[")
 	if inArray {
@@ -47,18 +49,17 @@ func (l *targetList) readJSON(text string) (int, error) {
 		}
 	}
 	for decoder.More() {
-		start := decoder.InputOffset()
+		start := nextLine()
 		var t jsonTarget
 		if err := decoder.Decode(&t); err != nil {
-			return lineAt(start), notJSONTarget(err)
+			return start, notJSONTarget(err)
 		}
-		if err := l.addJSON(t); err != nil {
-			return lineAt(start), err
+		if err := l.addJSON(t, start); err != nil {
+			return start, err
 		}
 	}
-	end := decoder.InputOffset()
-	if rest := strings.TrimSpace(text[end:]); inArray && rest != "]" || !inArray && rest != "" {
-		return lineAt(end), notJSONTarget(errors.New("its brackets do not match"))
+	if rest := strings.TrimSpace(text[decoder.InputOffset():]); inArray && rest != "]" || !inArray && rest != "" {
+		return nextLine(), notJSONTarget(errors.New("its brackets do not match"))
 	}
 	return 0, nil
 }
@@ -75,7 +76,7 @@ func notJSONTarget(err error) error {
 		`"header": {"Name": ["value"]}, "body": "BASE64"}`, reason)
 }
 
-func (l *targetList) addJSON(t jsonTarget) error {
+func (l *targetList) addJSON(t jsonTarget, line int) error {
 	target := Target{Method: strings.TrimSpace(t.Method), URL: strings.TrimSpace(t.URL)}
 	if target.URL == "" {
 		return notJSONTarget(errors.New("it has no url"))
@@ -92,7 +93,7 @@ func (l *targetList) addJSON(t jsonTarget) error {
 			target.Header = append(target.Header, header)
 		}
 	}
-	if err := l.add(target); err != nil || t.Body == "" {
+	if err := l.add(target, line); err != nil || t.Body == "" {
 		return err
 	}
 	body, err := base64.StdEncoding.DecodeString(t.Body)
