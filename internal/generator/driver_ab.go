@@ -130,7 +130,7 @@ func readAB(out string) (*load.Result, error) {
 	}
 	// ab's complete requests include the failed ones, some of them under several heads.
 	failComplete := func(cause load.Cause, n int64, example string) {
-		n = min(n, r.OK)
+		n = min(max(n, 0), r.OK)
 		r.OK -= n
 		fail(r, cause, n, example)
 	}
