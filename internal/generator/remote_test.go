@@ -284,11 +284,11 @@ func TestRequestConfigAddresses(t *testing.T) {
 		{"http://[::1]:80", "/a?b=%2F", "http://[::1]:80/a?b=%2F", ""},
 		{"https://h/old?x", "new", "https://h/new", ""},
 		{"https://h/old?x", "", "https://h/old?x", ""},
-		{"fcgi+unix:///run/a b%.sock", "/x", "fcgi://localhost/x", "/run/a b%.sock"},
+		{"fcgi+unix:///run/a b%.sock", "/x", "fcgi+unix:///run/a%20b%25.sock", "/run/a b%.sock"},
 		{"http+unix:///run/a.sock", "", "http://localhost/", "/run/a.sock"},
 	} {
 		config, err := RequestConfig(study.Request{Path: c.path}, c.base)
-		if err != nil || config.Targets[0].URL != c.url || config.UnixSocket != c.socket {
+		if err != nil || config.Validate() != nil || config.Targets[0].URL != c.url || config.UnixSocket != c.socket {
 			t.Errorf("%s with %q: got %+v, %v", c.base, c.path, config, err)
 		}
 	}

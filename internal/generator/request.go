@@ -1,7 +1,9 @@
 package generator
 
 import (
+	"cmp"
 	"fmt"
+	"net/url"
 	"os"
 	"strings"
 
@@ -25,7 +27,7 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 		target.Expect.Contains = []byte(r.ExpectBody)
 	}
 	var err error
-	if target.URL, config.UnixSocket, err = requestURL(base, r.Path); err != nil {
+	if config.UnixSocket, err = aim(&target, base, r.Path); err != nil {
 		return load.Config{}, err
 	}
 	for _, line := range r.Headers {
@@ -44,26 +46,31 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 	return config, nil
 }
 
-// requestURL works on text, so that the path is sent as the user spelled it.
-func requestURL(base, path string) (address, socket string, err error) {
+// aim sets the target's address, and returns the socket that base names, if any.
+// It works on text, so that both paths stay as the user spelled them.
+func aim(target *load.Target, base, path string) (socket string, err error) {
 	scheme, rest, found := strings.Cut(base, "://")
 	if !found {
-		return "", "", fmt.Errorf("URL %q has no scheme; write it as http://HOST:PORT/PATH", base)
+		return "", fmt.Errorf("URL %q has no scheme; write it as http://HOST:PORT/PATH", base)
 	}
 	if path != "" && !strings.HasPrefix(path, "/") {
 		path = "/" + path
 	}
-	if protocol, unix := strings.CutSuffix(scheme, "+unix"); unix {
-		if !strings.HasPrefix(rest, "/") {
-			return "", "", fmt.Errorf("URL %q has no absolute socket path; write it as %s:///PATH, with three slashes", base, scheme)
-		}
-		return protocol + "://localhost/" + strings.TrimPrefix(path, "/"), rest, nil
+	unix := strings.HasSuffix(scheme, "+unix")
+	switch {
+	case unix && !strings.HasPrefix(rest, "/"):
+		return "", fmt.Errorf("URL %q has no absolute socket path; write it as %s:///PATH, with three slashes", base, scheme)
+	case scheme == "http+unix":
+		// In this form vegeta can take it too.
+		target.URL = "http://localhost" + cmp.Or(path, "/")
+		return rest, nil
+	case unix:
+		target.URL, target.Path = (&url.URL{Scheme: scheme, Path: rest}).String(), path
+		return rest, nil
+	case path == "":
+		target.URL = base
+	default:
+		target.URL = scheme + "://" + rest[:strings.IndexAny(rest+"/", "/?#")] + path
 	}
-	if path == "" {
-		return base, "", nil
-	}
-	if end := strings.IndexAny(rest, "/?#"); end >= 0 {
-		rest = rest[:end]
-	}
-	return scheme + "://" + rest + path, "", nil
+	return "", nil
 }
