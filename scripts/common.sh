@@ -11,9 +11,14 @@ build() {
 	go -C "$checkout" build -o "$servebench" ./cmd/servebench
 }
 
+# fetch NAME... goes on when a program stays missing (exit 1): what needs it will say so.
+fetch() {
+	"$servebench" setup --quiet "$@" || [ $? = 1 ]
+}
+
 # use GROUP fetches a group of programs, and puts those in the cache on PATH.
 use() {
 	build
-	"$servebench" setup --quiet "$1"
+	fetch "$1"
 	PATH=$PATH:$("$servebench" setup --bin-dir)
 }

@@ -40,7 +40,9 @@ type tool struct {
 var (
 	mariadb = &bundle{name: "mariadb", brew: "mariadb",
 		apt: []string{"mariadb-server", "mariadb-server-core", "mariadb-client-core"}}
-	gcc     = &bundle{name: "gcc", apt: []string{"g++", "gcc"}, selfContained: true, conda: "cxx-compiler"}
+	gcc = &bundle{name: "gcc", apt: []string{"g++", "gcc"}, selfContained: true, conda: "cxx-compiler"}
+	// Debian's Node.js loads parts of itself from /usr, so it cannot be unpacked.
+	node    = &bundle{name: "node", conda: "nodejs", brew: "node"}
 	openssh = &bundle{name: "openssh", apt: []string{"openssh-client"}, conda: "openssh", brew: "openssh"}
 )
 
@@ -80,7 +82,8 @@ var catalog = []tool{
 		aliases: []string{"google-chrome", "chromium-browser", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"},
 		bundle:  &bundle{name: "chromium", apt: []string{"chromium", "chromium-common", "fonts-dejavu-core"}}},
 	{name: "python3", bundle: &bundle{name: "python3", apt: []string{"python3"}, selfContained: true, conda: "python", brew: "python"}},
-	{name: "node", bundle: &bundle{name: "node", conda: "nodejs", brew: "node"}},
+	{name: "node", bundle: node},
+	{name: "npm", bundle: node},
 	{name: "benchstat", versionFlag: "-h", versionless: true,
 		bundle: &bundle{name: "benchstat", goPkg: "golang.org/x/perf/cmd/benchstat@v0.0.0-20260929162123-406019bb8b68"}},
 	{name: "actionlint", bundle: &bundle{name: "actionlint", goPkg: "github.com/rhysd/actionlint/cmd/actionlint@v1.7.12"}},
@@ -99,7 +102,7 @@ var groups = map[string][]string{
 	"drivers": {"wrk", "ab", "vegeta"},
 	"test": {"suites", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
 		"chromium", "python3", "benchstat", "actionlint"},
-	"lint": {"golangci-lint", "shellcheck", "cppcheck", "ruff"},
+	"lint": {"golangci-lint", "shellcheck", "cppcheck", "ruff", "node", "npm"},
 }
 
 // lookup returns the zero tool for a name that is not in the catalog.

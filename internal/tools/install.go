@@ -101,6 +101,9 @@ func launcherFor(t tool, root string, unpacked bool) (string, error) {
 	script := fmt.Sprintf("#!/bin/sh\n# Written by 'servebench setup'.\nroot=%s\nprogram=%s\n", quote(root), quote(program))
 	if unpacked {
 		script += `export LD_LIBRARY_PATH="$root/` + libraryDir + `${LD_LIBRARY_PATH:+:$LD_LIBRARY_PATH}"` + "\n"
+	} else {
+		// A script such as npm finds its interpreter on PATH.
+		script += `export PATH="${PATH:+$PATH:}$root/bin"` + "\n"
 	}
 	if unpacked && t.launcher != "" {
 		body, err := launchers.ReadFile("launchers/" + t.launcher)
