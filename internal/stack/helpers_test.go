@@ -55,8 +55,7 @@ func echoApp(args []string) error {
 			}
 			return
 		case "/burn":
-			for until := ownCPU() + 23*time.Millisecond; ownCPU() < until; {
-			}
+			burn()
 		}
 		body, _ := io.ReadAll(r.Body)
 		env := map[string]string{}
@@ -66,6 +65,13 @@ func echoApp(args []string) error {
 		}
 		_ = json.NewEncoder(w).Encode(seen{r.Method, r.URL.RequestURI(), r.Host, string(body), r.Header, args, env, ownCPU()})
 	}))
+}
+
+const burnTime = 23 * time.Millisecond
+
+func burn() {
+	for until := ownCPU() + burnTime; ownCPU() < until; {
+	}
 }
 
 func ownCPU() time.Duration {
@@ -219,13 +225,6 @@ func freePort(t *testing.T) string {
 	must(t, err)
 	t.Cleanup(release)
 	return strconv.Itoa(port)
-}
-
-func listenOn(t *testing.T, port string) {
-	t.Helper()
-	l, err := net.Listen("tcp", "127.0.0.1:"+port)
-	must(t, err)
-	t.Cleanup(func() { l.Close() })
 }
 
 func fileNamed(in *Instance, name string) string {
