@@ -70,7 +70,7 @@ func (w *listenerWatch) step(ctx context.Context) (listens bool, err error) {
 		}
 	}
 	if time.Since(w.looked) > 250*time.Millisecond {
-		w.lookElsewhere()
+		w.lookElsewhere(ctx)
 	}
 	timeout := DefaultStartTimeout
 	if w.command != "" {
@@ -114,13 +114,17 @@ func (w *listenerWatch) patience() time.Duration {
 	return elsewherePatience
 }
 
-func (w *listenerWatch) lookElsewhere() {
+func (w *listenerWatch) lookElsewhere(ctx context.Context) {
 	w.looked, w.otherPorts = time.Now(), nil
 	_, processes := w.program.Meter.CPU()
 	listeners, _ := host.Listeners(processes)
 	for _, l := range listeners {
 		port := strconv.Itoa(l.Port)
-		if l.Ours && (w.listener.unix || l.Port != w.listener.port()) && !slices.Contains(w.otherPorts, port) {
+		switch {
+		case !l.Ours:
+		case !w.listener.unix && l.Port == w.listener.port():
+			w.tryIPv6(ctx, port)
+		case !slices.Contains(w.otherPorts, port):
 			w.otherPorts = append(w.otherPorts, port)
 		}
 	}
@@ -128,6 +132,20 @@ func (w *listenerWatch) lookElsewhere() {
 		w.elsewhere = time.Time{}
 	} else if w.elsewhere.IsZero() {
 		w.elsewhere = time.Now()
+	}
+}
+
+// tryIPv6 follows an app that binds "localhost" and gets ::1 alone, as Node can.
+func (w *listenerWatch) tryIPv6(ctx context.Context, port string) {
+	if w.Tier != AppTier || w.listener.addr != net.JoinHostPort(loopback, port) {
+		return
+	}
+	for _, addr := range []string{w.listener.addr, net.JoinHostPort("::1", port)} {
+		if conn, err := (endpoint{addr: addr}).dial(ctx, time.Second); err == nil {
+			conn.Close()
+			w.listener.addr = addr
+			return
+		}
 	}
 }
 
@@ -174,8 +192,6 @@ func (w *listenerWatch) portTaken() *StartError {
 	return failure
 }
 
-var addressInUse = regexp.MustCompile(`(?i)address (already )?in use|EADDRINUSE|port .*(already (in use|allocated)|is in use)`)
-
 func (w *listenerWatch) endedEarly() error {
 	how, failed := w.program.Outcome()
 	if how == "" {
@@ -189,33 +205,4 @@ func (w *listenerWatch) endedEarly() error {
 		return w.failure("%s before it listened on %s; its command must run the server in the foreground, or else start it yourself and use --url", how, w.listener.addr)
 	}
 	return w.failure("%s before it listened on %s", how, w.listener.addr)
-}
-
-var heldElsewhere = regexp.MustCompile(`(?i)\b(f?lock(ed|file)?|pid ?file)\b|\.(lock|pid)\b|already (running|in use)|another (instance|copy|process|server)`)
-
-// explainCollision adds to an app's failure when another copy of it is the likely cause.
-func (in *Instance) explainCollision(ctx context.Context, failure *StartError) {
-	const advice = "give each copy its own ({port}, {dir}), or start one copy yourself and use --url"
-	log := strings.Join(failure.Log, "\n")
-	if addressInUse.MatchString(log) {
-		failure.Collision = true
-		failure.Reason += "; it wants a fixed address that is in use, so copies of it collide: " + advice
-		return
-	}
-	if how, _ := in.tier(AppTier).program.Outcome(); how == "" && strings.Contains(failure.Reason, "listens on port") {
-		return
-	}
-	for _, other := range in.stack.copiesOf(in) {
-		select {
-		case <-ctx.Done():
-			return
-		case <-other.settled:
-		}
-		// On another link, the app may simply not speak this one.
-		if other.ready && (other.contender.Link() == in.contender.Link() || heldElsewhere.MatchString(log)) {
-			failure.Collision = true
-			failure.Reason += "; another copy of it runs, so they probably collide over a port or a lock file: " + advice
-			return
-		}
-	}
 }

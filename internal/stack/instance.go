@@ -23,9 +23,8 @@ type Instance struct {
 	opened     func() (int64, error)
 
 	// settled is closed when ready says how the start went.
-	settled  chan struct{}
-	settling sync.Once
-	ready    bool
+	settled chan struct{}
+	ready   bool
 
 	mu       sync.Mutex
 	tiers    []*tier // front to back
@@ -68,7 +67,7 @@ func (s *Stack) copiesOf(in *Instance) []*Instance {
 	defer s.mu.Unlock()
 	var copies []*Instance
 	for other := range s.instances {
-		if a, b := other.contender.App, in.contender.App; other != in && a.Command == b.Command && a.Dir == b.Dir {
+		if a, b := other.contender.App, in.contender.App; other != in && a.Command != "" && a.Command == b.Command && a.Dir == b.Dir {
 			copies = append(copies, other)
 		}
 	}
@@ -76,10 +75,8 @@ func (s *Stack) copiesOf(in *Instance) []*Instance {
 }
 
 func (in *Instance) settle(ready bool) {
-	in.settling.Do(func() {
-		in.ready = ready
-		close(in.settled)
-	})
+	in.ready = ready
+	close(in.settled)
 }
 
 // adopt starts a tier in front of the others.
@@ -146,10 +143,14 @@ func (in *Instance) dead() (t *tier, how string) {
 
 // Err says which tier has died and how, or is nil.
 func (in *Instance) Err() error {
-	if t, how := in.dead(); t != nil {
-		return fmt.Errorf("the %s %s", t.Tier, how)
+	t, how := in.dead()
+	if t == nil {
+		return nil
 	}
-	return nil
+	if t.Tier == AppTier && addressInUse.MatchString(t.program.Log.String()) {
+		how += fixedAddress
+	}
+	return fmt.Errorf("the %s %s", t.Tier, how)
 }
 
 // LogTail returns the last n lines of the tier that died, or else about n lines

@@ -46,7 +46,7 @@ func (s *Stack) check(ctx context.Context, c study.Contender) error {
 			return &StartError{Tier: AppTier, Reason: fmt.Sprintf("the app cannot run in %s: %v", dir, rootCause(err))}
 		}
 	}
-	app := endpoint{scheme: "http", addr: "127.0.0.1:2"}
+	app := endpoint{scheme: "http", addr: "127.0.0.1:65534"}
 	if c.App.URL != "" {
 		var err error
 		if app, err = parseEndpoint(c.App.URL); err != nil {
@@ -75,7 +75,7 @@ func (s *Stack) check(ctx context.Context, c study.Contender) error {
 	if err != nil {
 		return err
 	}
-	spec.Listen, spec.App = "127.0.0.1:1", app.forProxy(o.ReadyHeader)
+	spec.Listen, spec.App = "127.0.0.1:65535", app.forProxy(o.ReadyHeader)
 	_, err = proxies[c.Via.Proxy()].Plan(spec)
 	return err
 }

@@ -16,6 +16,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"syscall"
 	"testing"
 	"time"
@@ -236,6 +237,19 @@ func TestAnAppOnAFixedPortIsToldSo(t *testing.T) {
 	startFails(t, s, over(study.App{Command: "LISTEN=http://127.0.0.1:" + port + " " + role("echo")}, "direct"), "listens on port "+port, "{port}", "--url")
 }
 
+func TestAnAppOnIPv6LoopbackIsFound(t *testing.T) {
+	t.Parallel()
+	l, err := net.Listen("tcp", "[::1]:0")
+	if err != nil {
+		t.Skip("this system has no IPv6")
+	}
+	l.Close()
+	s, app := openStack(t, Options{}), study.App{Command: "LISTEN='http://[::1]:{port}' " + role("echo")}
+	for _, kind := range []string{"direct", "nginx-http", "caddy-http", "haproxy-http"} {
+		get(t, start(t, s, over(app, kind)), "/")
+	}
+}
+
 func TestWorkOutsideOurProcessesIsNoted(t *testing.T) {
 	t.Parallel()
 	// Like docker run, the command has another program listen, and then only waits.
@@ -250,8 +264,15 @@ func TestWorkOutsideOurProcessesIsNoted(t *testing.T) {
 	l, err := net.Listen("tcp", "127.0.0.1:"+strings.TrimSpace(string(port)))
 	must(t, err)
 	defer l.Close()
-	if in := <-started; in == nil || !hasNote(in, "outside-processes") {
-		t.Error("there is no note")
+	var asked atomic.Int32
+	go http.Serve(l, http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) { //nolint:errcheck // it ends when l is closed
+		if asked.Add(1) < 3 {
+			panic(http.ErrAbortHandler)
+		}
+		w.WriteHeader(http.StatusNotFound)
+	}))
+	if in := <-started; in == nil || !hasNote(in, "outside-processes") || asked.Load() != 3 {
+		t.Errorf("there is no note, or Start did not wait for the answer to request 3 of %d", asked.Load())
 	}
 }
 

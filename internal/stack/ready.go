@@ -14,10 +14,17 @@ import (
 var refusals = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed}
 
 // awaitReady asks for the app's Ready path through the front, as a client would.
+// Without one, an app that another program listens for must still give some
+// answer, since docker accepts connections long before the container does.
 func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
-	path := in.contender.App.Ready
+	path, ready := in.contender.App.Ready, func(status int) bool { return status < http.StatusBadRequest }
 	if path == "" {
-		return nil
+		if app := in.tier(AppTier); app == nil || !app.outside {
+			return nil
+		}
+		path, ready = "/", func(status int) bool {
+			return status != http.StatusBadGateway && status != http.StatusServiceUnavailable
+		}
 	}
 	probe, err := in.probe(path)
 	if err != nil {
@@ -28,7 +35,7 @@ func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
 	return poll(ctx, func() (bool, error) {
 		probe.Timeout = min(max(time.Until(deadline), time.Second), 30*time.Second)
 		response, err := load.Fetch(ctx, probe)
-		if err == nil && response.Status < 400 {
+		if err == nil && ready(response.Status) {
 			return true, nil
 		}
 		if t, how := in.dead(); t != nil {
@@ -55,7 +62,7 @@ func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
 func (in *Instance) probe(path string) (load.Config, error) {
 	config, base := load.Config{Connections: 1, Threads: 1, Insecure: true}, in.front
 	if base.unix {
-		config.UnixSocket, base = base.addr, endpoint{scheme: base.scheme, addr: "localhost"}
+		config.UnixSocket, base = base.addr, endpoint{scheme: base.scheme, addr: "localhost:80"}
 	}
 	target := load.Target{URL: base.String() + "/" + strings.TrimPrefix(path, "/")}
 	for _, line := range in.options.ReadyHeader {

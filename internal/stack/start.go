@@ -64,11 +64,13 @@ func (s *Stack) Start(ctx context.Context, c study.Contender) (*Instance, error)
 		if err != nil {
 			return nil, err
 		}
-		if err = in.start(ctx); err == nil {
+		err = in.start(ctx)
+		if in.settle(err == nil); err == nil {
 			return in, nil
 		}
 		var failure *StartError
 		if errors.As(err, &failure) {
+			in.explainCollision(ctx, failure)
 			failure.Files = in.Files()
 		}
 		in.Stop()
@@ -82,7 +84,6 @@ func (s *Stack) Start(ctx context.Context, c study.Contender) (*Instance, error)
 }
 
 func (in *Instance) start(ctx context.Context) error {
-	defer in.settle(false)
 	services := map[string]string{}
 	for i := range in.contender.App.Services {
 		if err := in.startService(ctx, i, services); err != nil {
@@ -108,7 +109,9 @@ func (in *Instance) start(ctx context.Context) error {
 	if err := in.awaitReady(ctx, deadline); err != nil {
 		return err
 	}
-	in.settle(true)
+	if t, how := in.dead(); t != nil {
+		return t.failure("%s just after it began to listen", how)
+	}
 	return nil
 }
 
@@ -173,13 +176,9 @@ func (in *Instance) startApp(ctx context.Context, services map[string]string) er
 	maps.Copy(values, services)
 	spec := shell(app.Command, app.Env, values, "PORT="+values["port"], "LISTEN="+values["listen"],
 		"SERVEBENCH_DIR="+t.dir, "GOMAXPROCS="+values["gomaxprocs"])
-	spec.Dir, t.command, in.app = app.Dir, app.Command+fmt.Sprint(app.Env), t.listener
-
+	spec.Dir, t.command = app.Dir, app.Command+fmt.Sprint(app.Env)
 	err = in.run(ctx, t, spec)
-	if failure := (*StartError)(nil); errors.As(err, &failure) && !failure.portTaken {
-		in.settle(false)
-		in.explainCollision(ctx, failure)
-	}
+	in.app = t.listener
 	return err
 }
 

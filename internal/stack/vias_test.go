@@ -13,9 +13,11 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/load"
 )
 
 // eachVia runs a test on the vias that take a setting (or all), and on both nginx versions.
@@ -81,6 +83,28 @@ func TestUpstreamConnectionsAreCounted(t *testing.T) {
 			if opened, ok := count(); ok && (opened < want[0] || opened > want[1]) || !ok && runtime.GOOS == "linux" {
 				t.Errorf("pool %d: opened %d (%v), want %v", pool, opened, ok, want)
 			}
+		}
+	})
+}
+
+func TestTheDefaultPoolHoldsEveryClient(t *testing.T) {
+	eachVia(t, "pool", func(t *testing.T, s *Stack, kind string) {
+		in := start(t, s, over(hello, kind, study.Settings{Workers: 1}))
+		generator, err := load.New(load.Config{Targets: []load.Target{{URL: in.URL()}}, Connections: defaultConnections,
+			Threads: 1, Timeout: time.Minute, CAPEM: in.CAPEM()})
+		must(t, err)
+		defer generator.Close()
+		count := in.WatchUpstream()
+		for range 5 {
+			if result, err := generator.Run(t.Context(), load.Burst{Requests: 300}); err != nil || result.OK != 300 {
+				t.Fatalf("%v, %+v", err, result)
+			}
+		}
+		// Go's transport may dial a spare while it waits for a connection.
+		if opened, _ := count(); opened > 3*defaultConnections || len(in.Notes()) > 0 {
+			t.Errorf("opened %d, notes %v", opened, in.Notes())
+		} else {
+			t.Log("opened", opened)
 		}
 	})
 }

@@ -98,7 +98,7 @@ func placeholders(s proxy.Spec) map[string]any {
 		"Listen": s.Listen, "Upstream": upstream, "Scheme": scheme, "Host": host, "ServerName": literal(s.App.ServerName),
 		"FastCGI": s.App.FastCGI, "Params": params(s), "Dir": quote(s.Dir),
 		"TLS": tls, "Certificate": quote(s.Certificate), "Key": quote(s.Key),
-		"HTTP2": http2 && ownDirective, "HTTP2OnListen": http2 && !ownDirective,
+		"HTTP2": http2 && ownDirective, "HTTP2OnListen": http2 && !ownDirective, "KeepaliveTime": atLeast(s.Build, 1, 19, 10),
 		"Workers": s.Workers, "Pool": s.Pool, "Buffering": s.Buffering, "Gzip": s.Gzip,
 		"Connections": s.Connections, "Backlog": s.Backlog(),
 		"WorkerConnections": min(s.Sockets(), s.OpenFiles), "OpenFiles": min(2*s.Sockets(), s.OpenFiles),
