@@ -23,8 +23,8 @@ func lookUp(text string, values map[string]string) (value string, length int) {
 	return "", 0
 }
 
-// fillText fills in the placeholders of text that no shell will read.
-func fillText(text string, values map[string]string) string {
+// FillText fills in the placeholders of text that no shell will read.
+func FillText(text string, values map[string]string) string {
 	var out strings.Builder
 	for i := 0; i < len(text); {
 		if value, length := lookUp(text[i:], values); length > 0 {
@@ -38,9 +38,9 @@ func fillText(text string, values map[string]string) string {
 	return out.String()
 }
 
-// fillCommand fills in the placeholders of a shell command, so that each value
+// FillCommand fills in the placeholders of a shell command, so that each value
 // arrives as it is, whether the user wrote it bare or inside quotes.
-func fillCommand(command string, values map[string]string) string {
+func FillCommand(command string, values map[string]string) string {
 	var out strings.Builder
 	open := quoting{'('}
 	for i := 0; i < len(command); {

@@ -25,7 +25,7 @@ func TestValuesSurviveTheShell(t *testing.T) {
 			value += pieces[random.IntN(len(pieces))]
 		}
 		for _, form := range forms {
-			script += fillCommand(form, map[string]string{"v": value}) + "\n"
+			script += FillCommand(form, map[string]string{"v": value}) + "\n"
 			want += "[" + value + "]"
 		}
 	}
@@ -38,7 +38,7 @@ func TestValuesSurviveTheShell(t *testing.T) {
 
 func TestOtherBracesAreLeftAlone(t *testing.T) {
 	const command = `echo ${port} "${port}" {a,b} {} '{"port": 1}' {unknown}`
-	if got := fillCommand(command, map[string]string{"port": "1"}); got != command {
+	if got := FillCommand(command, map[string]string{"port": "1"}); got != command {
 		t.Errorf("got %s", got)
 	}
 }
@@ -48,7 +48,7 @@ func FuzzFillCommand(f *testing.F) {
 		f.Add(form)
 	}
 	f.Fuzz(func(t *testing.T, command string) {
-		if got := fillCommand(command, nil); got != command {
+		if got := FillCommand(command, nil); got != command {
 			t.Errorf("%q became %q", command, got)
 		}
 	})

@@ -127,7 +127,7 @@ func start(t *testing.T, s *Stack, c study.Contender) *Instance {
 }
 
 // startFails returns the failure of a contender that must not start.
-func startFails(t *testing.T, s *Stack, c study.Contender, reasons ...string) *StartError {
+func startFails(t *testing.T, s *Stack, c study.Contender, reasons ...string) StartError {
 	t.Helper()
 	_, err := s.Start(t.Context(), c)
 	var failure *StartError
@@ -135,7 +135,7 @@ func startFails(t *testing.T, s *Stack, c study.Contender, reasons ...string) *S
 		t.Fatalf("got %v, want a StartError", err)
 	}
 	contains(t, failure.Reason, reasons...)
-	return failure
+	return *failure
 }
 
 func contains(t *testing.T, text string, parts ...string) {

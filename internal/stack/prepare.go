@@ -172,9 +172,9 @@ func (o Options) commonValues(app study.App, at place) map[string]string {
 func shell(command string, env, values map[string]string, ours ...string) keeper.Spec {
 	all := map[string]string{}
 	for name, value := range env {
-		all[name] = fillText(value, values)
+		all[name] = FillText(value, values)
 		ours = append(ours, name+"="+all[name])
 	}
 	maps.Copy(all, values)
-	return keeper.Spec{Argv: []string{"/bin/sh", "-c", fillCommand(command, all)}, Env: ours, Grace: appGrace}
+	return keeper.Spec{Argv: []string{"/bin/sh", "-c", FillCommand(command, all)}, Env: ours, Grace: appGrace}
 }

@@ -283,7 +283,7 @@ func TestAFullUnixBacklogIsNoted(t *testing.T) {
 	must(t, err)
 	fd, err := syscall.Socket(syscall.AF_UNIX, syscall.SOCK_STREAM|syscall.SOCK_CLOEXEC, 0)
 	must(t, errors.Join(err, syscall.Bind(fd, &syscall.SockaddrUnix{Name: at.socket}), syscall.Listen(fd, 0)))
-	defer syscall.Close(fd) //nolint:errcheck // nothing was written
+	defer syscall.Close(fd)
 	// Start's own look at the socket fills its backlog.
 	in := start(t, s, over(study.App{URL: "http+unix://" + at.socket}, "nginx-http-unix"))
 	if got, err := request(t.Context(), in, "GET", "/", ""); got.status != http.StatusBadGateway || !hasNote(in, "unix-backlog") {

@@ -153,7 +153,7 @@ func TestALinkThatTheAppLacksIsNoCollision(t *testing.T) {
 	app.Command = "case $LISTEN in fcgi*) exit 1;; esac; " + app.Command
 	start(t, s, over(app, "direct"))
 	if failure := startFails(t, s, over(app, "nginx-fcgi")); failure.Collision {
-		t.Error(failure)
+		t.Error(failure.Reason)
 	}
 }
 

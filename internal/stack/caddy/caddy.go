@@ -26,7 +26,7 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 		return proxy.Launch{}, err
 	}
 	const name = "Caddyfile"
-	config, err := proxy.Render(name, caddyfile, quote, struct {
+	config, err := proxy.Render(name, caddyfile, Quote, struct {
 		proxy.Spec
 		Bind, Port string
 	}{s, bind, port})
@@ -41,8 +41,8 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 	}, err
 }
 
-// quote refuses braces, which Caddy expands even inside quotes.
-func quote(text string) (string, error) {
+// Quote refuses braces, which Caddy expands even inside quotes.
+func Quote(text string) (string, error) {
 	if strings.ContainsAny(text, "{}`\r\n") {
 		return "", fmt.Errorf("a Caddyfile cannot hold %q as plain text; remove its braces, backquotes and line breaks", text)
 	}

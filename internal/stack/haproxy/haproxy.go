@@ -26,7 +26,7 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 	const reserved = 200
 	maxConn := min(4*s.Sockets(), (s.OpenFiles-reserved)/2)
 	const name = "haproxy.cfg"
-	config, err := proxy.Render(name, template, quote, struct {
+	config, err := proxy.Render(name, template, Quote, struct {
 		proxy.Spec
 		MaxConn int
 	}{s, maxConn})
@@ -37,8 +37,8 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 	}, err
 }
 
-// quote uses single quotes, inside which HAProxy expands nothing.
-func quote(text string) (string, error) {
+// Quote uses single quotes, inside which HAProxy expands nothing.
+func Quote(text string) (string, error) {
 	if strings.ContainsAny(text, "\r\n") {
 		return "", fmt.Errorf("HAProxy's config cannot hold the line break in %q", text)
 	}

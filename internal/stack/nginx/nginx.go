@@ -43,7 +43,7 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 	if s.Certificate != "" && strings.Contains(s.Dir, "$") {
 		return proxy.Launch{}, fmt.Errorf("nginx cannot use a certificate in %s, whose name has a $; set TMPDIR to another directory", s.Dir)
 	}
-	config, err := render(s)
+	config, err := Render(s)
 	if err != nil {
 		return proxy.Launch{}, fmt.Errorf("nginx template: %w", err)
 	}
@@ -60,7 +60,8 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 	return launch, nil
 }
 
-func render(s proxy.Spec) (string, error) {
+// Render fills in the template, without what it takes to run in a private directory.
+func Render(s proxy.Spec) (string, error) {
 	text, values := stockTemplate, placeholders(s)
 	if s.Template != "" {
 		text = strings.TrimPrefix(s.Template, "\ufeff")
