@@ -76,8 +76,10 @@ func (r *reader) viasOf(entry located[appEntry], shared []located[Via]) []locate
 	case entry.value.vias != nil:
 		vias = r.vias(entry.value.vias, shared)
 	case len(shared) > 0:
+		// Beside other vias, direct means HTTP; an app's own vias may ask for it on another link.
 		vias = slices.DeleteFunc(slices.Clone(shared), func(via located[Via]) bool {
-			return !slices.Contains(app.Links(), Contender{App: app, Via: via.value}.Link())
+			anyLink := via.value.Kind == Direct && (app.URL != "" || len(shared) == 1)
+			return !anyLink && !slices.Contains(app.Links(), via.value.Link())
 		})
 	case app.URL != "":
 		vias = []located[Via]{{entry.at, Via{Name: Direct, Kind: Direct}}}

@@ -112,6 +112,18 @@ sweep: {connections: 10, gomaxprocs: [1, all], keepalive: [on, off], vars: {SIZE
 	equal(t, s.Groups[0].Contenders[0].App.GOMAXPROCS, 1)
 }
 
+func TestSharedViasGoToTheAppsThatSpeakThem(t *testing.T) {
+	s := mustRead(t, `
+apps:
+  - {name: a, command: x}
+  - {name: b, command: x, speaks: fcgi}
+  - {name: c, command: x, speaks: fcgi, vias: direct}
+  - {name: d, url: "fcgi://127.0.0.1:9000"}
+vias: [direct, nginx-fcgi]
+`)
+	equal(t, contenderNames(s.Groups[0]), []string{"a/direct", "b/nginx-fcgi", "c/direct", "d/direct", "d/nginx-fcgi"})
+}
+
 func TestFlagsOverrideEitherSize(t *testing.T) {
 	for _, full := range []bool{false, true} {
 		s, err := Load("links", Overrides{Connections: []int{8, 16}, GOMAXPROCS: []int{2}, Budget: time.Second, Full: full})

@@ -33,7 +33,7 @@ var viaKinds = []viaKind{
 	{"nginx-fcgi-unix", "nginx", FCGIUnix, nginxSettings + " params"},
 	{"nginx-tls", "nginx", HTTP, nginxSettings},
 	{"caddy-http", "caddy", HTTP, "workers pool buffering gzip"},
-	{"caddy-fcgi", "caddy", FCGI, "workers gzip params"},
+	{"caddy-fcgi", "caddy", FCGI, "workers buffering gzip params"},
 	{"haproxy-http", "haproxy", HTTP, "workers pool gzip"},
 	{"go-proxy", "go-proxy", HTTP, "workers pool stock"},
 }
