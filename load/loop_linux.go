@@ -185,6 +185,9 @@ func (l *loop) run(ctx context.Context, t *tally, ready func() time.Time) error 
 		}
 		t.retire(&s.turn)
 	}
+	for _, k := range l.unread {
+		k.backlogged = false
+	}
 	l.tally, l.unread = nil, l.unread[:0]
 	return err
 }

@@ -200,10 +200,9 @@ func (l *loop) handle(k *link, events uint32) {
 		return
 	}
 	if s.state == connecting {
-		// This may move on to another socket, so the event is spent. Anything
-		// that came with it is found by reading.
+		// No second event will come for whatever arrived with this one.
 		if l.send(s); s.state == exchanging && events != unix.EPOLLOUT {
-			k.hungUp = k.hungUp || events&hangupEvents != 0 && s.tries == 0
+			k.hungUp = k.hungUp || events&hangupEvents != 0
 			l.readLater(k)
 		}
 		return

@@ -8,6 +8,7 @@ import (
 	"io"
 	"net"
 	"os"
+	"strings"
 	"sync/atomic"
 	"syscall"
 	"time"
@@ -74,7 +75,8 @@ func dialStream(ctx context.Context, p *plan, e *endpoint, t *traffic) (*stream,
 	}
 	secure := tls.Client(s.conn, e.tls)
 	err = secure.HandshakeContext(ctx)
-	if err == nil && p.HTTP2 && secure.ConnectionState().NegotiatedProtocol != "h2" {
+	declined := err != nil && strings.Contains(err.Error(), "no application protocol")
+	if p.HTTP2 && (declined || err == nil && secure.ConnectionState().NegotiatedProtocol != "h2") {
 		err = &Error{CauseProtocol, errors.New("the server does not offer HTTP/2")}
 	} else if err != nil && causeOf(err) != CauseTimeout {
 		err = &Error{CauseTLS, fmt.Errorf("TLS handshake: %w", err)}
