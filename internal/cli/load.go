@@ -1,0 +1,188 @@
+package cli
+
+import (
+	"context"
+	"encoding/json"
+	"errors"
+	"fmt"
+	"os"
+	"time"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/load"
+)
+
+func init() { register(loadCommand) }
+
+func loadCommand() *cobra.Command {
+	var f loadFlags
+	cmd := &cobra.Command{
+		Use:   "load [URL]",
+		Short: "Send load to a running server, as wrk, ab and vegeta do",
+		Long: "Send load to a running server, and check every response. Only a complete response with a\n" +
+			"status from 200 to 399 counts towards the rate. With -R, latency runs from when each request was due.\n\n" +
+			"URL is http://, https://, fcgi://, http+unix:///SOCKET or fcgi+unix:///SOCKET.",
+		Example: "  servebench load -t2 -c100 -d30s --latency http://localhost:8080/\n" +
+			"  servebench load -n 1000 -c 10 -k http://localhost:8080/\n" +
+			"  servebench load -R 100/s --buckets '[0,2ms,4ms,6ms]' --targets targets.txt\n" +
+			"  servebench load fcgi+unix:///run/php/fpm.sock --param SCRIPT_FILENAME=/srv/index.php",
+		Args: func(_ *cobra.Command, args []string) error {
+			if len(args) > 1 {
+				return fmt.Errorf("one URL is expected, not %q and %q; quote a value with spaces, and use --targets for several URLs", args[0], args[1])
+			}
+			return nil
+		},
+		RunE: f.run,
+	}
+	f.add(cmd)
+	return cmd
+}
+
+func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
+	plan, err := f.plan(cmd, args)
+	if err != nil {
+		return usage(err)
+	}
+	noteTimeLimitHabit(cmd, plan.config.Threads)
+	var store *record.Store
+	if f.out != "" {
+		if store, err = record.Create(f.out); err != nil {
+			return usage(err)
+		}
+		defer store.Close()
+	}
+	source, err := f.generator.open(cmd.Context())
+	if err != nil {
+		return err
+	}
+	defer source.Close()
+	if err := checkLoadDriver(source.Info(), plan); err != nil {
+		return usage(err)
+	}
+
+	run := newRun(record.KindLoad)
+	f.habits.maskSecrets(run.Command)
+	started := time.Now()
+	result, err := f.send(cmd.Context(), source, plan)
+	if result == nil {
+		return f.neverRan(run, plan, err)
+	}
+	run.ElapsedS, run.Partial = time.Since(started).Seconds(), cmd.Context().Err() != nil
+	run.Host.Engine = source.Info().Name
+	if f.generator.driver != "" {
+		if version := tools.Version(context.WithoutCancel(cmd.Context()), f.generator.driver); version != "" {
+			run.Versions[f.generator.driver] = version
+		}
+	}
+	run.Load = loadRecord(plan, result)
+	run.Warnings = append(run.Warnings, loadWarnings(plan, result, source.Info(), err)...)
+	return errors.Join(f.print(run), saveLoad(store, run), noCorrectResponse(cmd.Context(), &result.Result))
+}
+
+// checkLoadDriver refuses what a driver would only come near to.
+func checkLoadDriver(info generator.Info, plan loadPlan) error {
+	switch {
+	case info.TotalsOnly && plan.config.Targets[0].Expect.Status != 0:
+		return &generator.UnsupportedError{Driver: info.Name, What: "check for one status"}
+	case info.TotalsOnly && plan.burst.Duration%time.Second != 0:
+		return &generator.UnsupportedError{Driver: info.Name, What: "run for a time that is not whole seconds"}
+	}
+	return nil
+}
+
+// send returns a Result whenever there is something to report, with or without an error.
+func (f *loadFlags) send(ctx context.Context, source generator.Source, plan loadPlan) (*generator.Result, error) {
+	g, err := source.Open(ctx, plan.config)
+	if err != nil {
+		return nil, err
+	}
+	defer g.Close()
+	progress := &loadProgress{burst: plan.burst}
+	if !f.quiet {
+		defer progress.show(os.Stderr)()
+	}
+	if err := g.Connect(ctx); err != nil {
+		return nil, err
+	}
+	progress.begin()
+	plan.burst.OnSecond = progress.add
+	return g.Run(ctx, plan.burst)
+}
+
+// neverRan explains why no load was sent. A script that asked for JSON gets the
+// attempt to connect as one failed request.
+func (f *loadFlags) neverRan(run *record.Run, plan loadPlan, err error) error {
+	if _, ok := errors.AsType[*generator.UnsupportedError](err); ok {
+		return usage(err)
+	}
+	if _, ok := errors.AsType[*generator.LostError](err); ok {
+		return fmt.Errorf("%w\nThe load is not reported, since the server would look slower than it is. Run it again", err)
+	}
+	failure, ok := errors.AsType[*load.Error](err)
+	if !ok || failure.Cause == "" {
+		return err
+	}
+	if failure.Cause == load.CauseDescriptors {
+		return usage(err)
+	}
+	err = fmt.Errorf("%s\n%s", record.MaskText(err.Error()), loadAdvice(failure.Cause))
+	if len(f.generator.prefixes) > 0 {
+		err = fmt.Errorf("%w The generator's machine must reach that address; localhost there is its own", err)
+	}
+	if !f.json {
+		return err
+	}
+	run.Partial = false
+	run.Load = loadRecord(plan, &generator.Result{Result: load.Result{
+		Requests: 1, Failed: 1,
+		Errors:     map[load.Cause]int64{failure.Cause: 1},
+		FirstError: map[load.Cause]string{failure.Cause: failure.Error()},
+	}})
+	return errors.Join(err, f.print(run))
+}
+
+func (f *loadFlags) print(run *record.Run) error {
+	shown := record.Masked(run)
+	if !f.json {
+		if !f.latency {
+			shown.Load.Distribution = nil
+		}
+		return printRun(shown, false)
+	}
+	encoder := json.NewEncoder(os.Stdout)
+	encoder.SetIndent("", "  ")
+	encoder.SetEscapeHTML(false)
+	return encoder.Encode(struct {
+		Schema  int    `json:"schema"`
+		Engine  string `json:"engine,omitempty"`
+		Partial bool   `json:"partial"`
+		*record.LoadResult
+		Warnings []record.Warning `json:"warnings"`
+	}{record.Schema, shown.Host.Engine, shown.Partial, shown.Load, shown.Warnings})
+}
+
+func saveLoad(store *record.Store, run *record.Run) error {
+	if store == nil {
+		return nil
+	}
+	if err := store.Save(run); err != nil {
+		return err
+	}
+	return writePage(store, run)
+}
+
+// noCorrectResponse is the error of a run that ended by itself and has no rate to give.
+func noCorrectResponse(ctx context.Context, r *load.Result) error {
+	switch {
+	case r.OK > 0 || ctx.Err() != nil:
+		return nil
+	case r.Failed == 0:
+		return errors.New("no response arrived; check that the server answers, and that -d is long enough for a request")
+	}
+	cause := commonestCause(r)
+	return fmt.Errorf("no request succeeded (%s: %s)", cause, record.MaskText(r.FirstError[cause]))
+}

@@ -1,0 +1,84 @@
+package cli
+
+import (
+	"context"
+	"slices"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/load"
+)
+
+func TestLoadWarningsFireOnlyWhenTheyMatter(t *testing.T) {
+	all := func(d time.Duration) *load.Histogram {
+		h := load.NewHistogram()
+		h.RecordN(d, 1000)
+		return h
+	}
+	for _, c := range []struct {
+		name   string
+		change func(*load.Burst, *generator.Result)
+		err    error
+		want   []string
+	}{
+		{name: "a clean run", change: func(*load.Burst, *generator.Result) {}},
+		{name: "a slow server that keeps up", change: func(_ *load.Burst, r *generator.Result) {
+			r.Duration, r.Latency, r.RawLatency = 13*time.Second, all(3*time.Second), all(3*time.Second)
+		}},
+		{name: "a server that falls behind", want: []string{"rate-not-reached"}, change: func(_ *load.Burst, r *generator.Result) {
+			r.Duration = 13 * time.Second
+		}},
+		{name: "a whole ramp", change: func(b *load.Burst, _ *generator.Result) { b.Rate, b.RateEnd = 0, 200 }},
+		{name: "half a ramp", err: context.Canceled, want: []string{"interrupted"}, change: func(b *load.Burst, _ *generator.Result) {
+			b.Rate, b.RateEnd, b.Duration = 0, 400, 20*time.Second
+		}},
+		{name: "one failure", change: func(_ *load.Burst, r *generator.Result) {
+			r.OK, r.Failed, r.Errors = 999, 1, map[load.Cause]int64{load.CauseReset: 1}
+		}},
+		{name: "no ports", want: []string{"failures", "source-ports"}, change: func(_ *load.Burst, r *generator.Result) {
+			r.OK, r.Failed, r.Errors = 990, 10, map[load.Cause]int64{load.CausePorts: 10}
+		}},
+		{name: "too few connections", want: []string{"queued"}, change: func(_ *load.Burst, r *generator.Result) {
+			r.Queued, r.Latency = 500, all(100*time.Millisecond)
+		}},
+		{name: "late sends", want: []string{"send-lag"}, change: func(_ *load.Burst, r *generator.Result) {
+			r.SendLag, r.Latency = all(10*time.Millisecond), all(11*time.Millisecond)
+		}},
+		{name: "a busy generator", want: []string{"generator-limit"}, change: func(_ *load.Burst, r *generator.Result) {
+			r.Generators[0].CPU = 19 * time.Second
+		}},
+		{name: "a paused generator", want: []string{"generator-stalled"}, change: func(*load.Burst, *generator.Result) {},
+			err: &generator.LostError{Generator: "ssh a", Err: generator.ErrStalled}},
+	} {
+		plan := loadPlan{config: load.Config{Targets: make([]load.Target, 1)}, burst: load.Burst{Rate: 100, Duration: 10 * time.Second}}
+		r := &generator.Result{
+			Result:     load.Result{Requests: 1000, OK: 1000, Duration: 10 * time.Second, Latency: all(time.Millisecond), RawLatency: all(time.Millisecond)},
+			Generators: []generator.Use{{CPU: 10 * time.Second, Threads: 2}},
+		}
+		c.change(&plan.burst, r)
+		var got []string
+		for _, warning := range loadWarnings(plan, r, generator.Info{}, c.err) {
+			got = append(got, warning.Code)
+		}
+		if !slices.Equal(got, c.want) {
+			t.Errorf("%s: got %q; want %q", c.name, got, c.want)
+		}
+	}
+}
+
+func TestLoadProgressLine(t *testing.T) {
+	p := &loadProgress{burst: load.Burst{Duration: 10 * time.Second, Requests: 5000}}
+	check := func(elapsed time.Duration, want string) {
+		t.Helper()
+		if got := p.line(p.began.Add(elapsed)); got != want {
+			t.Errorf("got %q; want %q", got, want)
+		}
+	}
+	check(0, "connecting")
+	p.begin()
+	check(time.Second/2, "0s of 10s")
+	p.add(load.Second{Width: time.Second, OK: 1200, Failed: 3})
+	check(time.Second, "1s of 10s  1,203 of 5,000 requests  3 failed  1,200 req/s")
+	check(12*time.Second, "waiting for the last replies  1,203 of 5,000 requests  3 failed  1,200 req/s")
+}
