@@ -101,7 +101,7 @@ func slicedOverContinuous(ctx context.Context, lab *race.Lab, command string, pa
 	for i := 0; i < 2*pairs && err == nil; i++ {
 		// The order is sliced, continuous, continuous, sliced, so that a trend cancels.
 		if i%4 == 0 || i%4 == 3 {
-			sliced[i/2], err = slicedRate(ctx, boot.Lanes, slice, turn)
+			sliced[i/2], err = slicedRate(ctx, boot.Lanes, turn)
 		} else {
 			continuous[i/2], err = continuousRate(ctx, boot.Lanes[i/4%2], turn)
 		}
@@ -109,12 +109,12 @@ func slicedOverContinuous(ctx context.Context, lab *race.Lab, command string, pa
 	return stats.PairedRatio(sliced, continuous), slice, err
 }
 
-func slicedRate(ctx context.Context, lanes []*race.Lane, slice, turn time.Duration) (float64, error) {
+func slicedRate(ctx context.Context, lanes []*race.Lane, turn time.Duration) (float64, error) {
 	var ok int64
 	var span time.Duration
 	for span < turn {
 		for _, lane := range lanes {
-			s, err := lane.Measure(ctx, load.Burst{Duration: slice})
+			s, err := lane.Slice(ctx)
 			if err != nil {
 				return 0, err
 			}

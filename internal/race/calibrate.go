@@ -12,6 +12,7 @@ import (
 
 const (
 	fewConnections = 8
+	probeLength    = 100 * time.Millisecond
 	// bearableQueue is the wait that the default connections may cause.
 	bearableQueue = 25 * time.Millisecond
 	// gain is the rise in throughput that counts as more than noise between two bursts.
@@ -101,7 +102,7 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 		f.progress(fmt.Sprintf("trying %d connections", f.connections))
 		quick, gaining := true, false
 		for _, lane := range b.live() {
-			s, err := lane.burst(ctx, usualSlice/2)
+			s, err := lane.burst(ctx, probeLength/2)
 			if err != nil {
 				return err
 			}
@@ -134,7 +135,7 @@ func (l *Lane) probe(ctx context.Context, n *needs) error {
 	f := l.field
 	f.progress("warming up " + l.Name())
 	limit := f.group.TimeUnderLoad() / time.Duration(8*len(f.entries))
-	length := min(usualSlice, max(shortestSlice, limit/2))
+	length := min(probeLength, max(shortestSlice, limit/2))
 	last, err := l.burst(ctx, length)
 	if last == nil {
 		return err

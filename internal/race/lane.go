@@ -21,6 +21,9 @@ import (
 // record has the reason.
 var ErrDropped = errors.New("the contender is out of the race")
 
+// resendDelay is the least time that TCP waits before it sends a dropped packet again.
+const resendDelay = 200 * time.Millisecond
+
 // Lane is one contender during one boot: its servers, and its connections to them.
 type Lane struct {
 	field   *Field
@@ -115,8 +118,17 @@ func (l *Lane) closeGenerator() {
 // to judge; a tier's death gives ErrDropped, and a lost generator a
 // *generator.LostError. When ctx is cancelled the sample has what ran so far.
 func (l *Lane) Measure(ctx context.Context, burst load.Burst) (*Sample, error) {
+	return l.measureAfter(ctx, 0, burst)
+}
+
+// Slice measures one slice as the race does: of the planned length, after its lead-in.
+func (l *Lane) Slice(ctx context.Context) (*Sample, error) {
+	return l.measureAfter(ctx, l.field.plan.leadIn, load.Burst{Duration: l.field.plan.slice})
+}
+
+func (l *Lane) measureAfter(ctx context.Context, leadIn time.Duration, burst load.Burst) (*Sample, error) {
 	for l.OK() {
-		s, err := l.measure(ctx, burst)
+		s, err := l.measure(ctx, leadIn, burst)
 		if err != nil {
 			return s, err
 		}
@@ -133,7 +145,7 @@ func (l *Lane) Measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 	return nil, ErrDropped
 }
 
-func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
+func (l *Lane) measure(ctx context.Context, leadIn time.Duration, burst load.Burst) (*Sample, error) {
 	f, machine := l.field, l.field.lab.Machine
 	if l.gen == nil {
 		if err := l.open(ctx, f.connections); err != nil {
@@ -141,22 +153,27 @@ func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 		}
 	}
 	burst.Duration = max(burst.Duration, f.lab.Source.Info().MinBurst)
+	l.noteRest(l.server.Usage(), machine.Now())
+	asked := machine.Now().Sub(f.began)
 	overflows := machine.ListenOverflows()
-	if f.reconnects() && f.group.Request.PerConnection != 1 {
+	if f.reconnects() {
 		defer l.gen.Disconnect()
-		if err := l.reconnect(ctx); err != nil {
-			return nil, err
-		}
+	}
+	if err := l.leadIn(ctx, leadIn); err != nil {
+		return nil, l.refused(ctx, err)
 	}
 
 	before, began := l.server.Usage(), machine.Now()
-	l.noteRest(before, began)
 	serverIdle, generatorIdle := f.lab.watchIdle(f.lab.ServerCPUs), f.lab.watchIdle(f.lab.GeneratorCPUs)
 	result, err := l.gen.Run(ctx, burst)
 	if result == nil || err != nil && ctx.Err() == nil {
 		return nil, l.refused(ctx, err)
 	}
-	s := &Sample{Result: *result, At: began.Sub(f.began), Overflows: machine.ListenOverflows() - overflows}
+	s := &Sample{Result: *result, At: began.Sub(f.began)}
+	// The counter covers other programs too. An overflow of ours fails a request or makes one wait for a resend.
+	if s.Failed > 0 || max(s.Latency.Max(), s.At-asked) >= resendDelay {
+		s.Overflows = machine.ListenOverflows() - overflows
+	}
 	s.serverIdle, s.generatorIdle = serverIdle(), generatorIdle()
 	s.Tiers = usedSince(before, l.settle())
 	s.Span = max(s.Duration, time.Duration(float64(s.CPU())/f.lab.ServerCores))
@@ -164,17 +181,25 @@ func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 	return s, err
 }
 
-// reconnect opens the connections and uses each once, so that a proxy's
-// upstream connections are also made outside the timed part.
-func (l *Lane) reconnect(ctx context.Context) error {
-	// A connection that fails here fails again in the burst, where it is counted.
-	_ = l.gen.Connect(ctx)
-	if l.field.lab.Source.Info().MinBurst == 0 {
-		if _, err := l.gen.Run(ctx, load.Burst{Requests: int64(l.field.connections)}); err != nil {
-			return l.refused(ctx, err)
-		}
+// leadIn sends untimed load for d, since a server that has rested is slow until
+// the caches hold it again. Where each slice has new connections it first uses
+// every one, so that a proxy's upstream connections are made too.
+func (l *Lane) leadIn(ctx context.Context, d time.Duration) error {
+	f := l.field
+	var bursts []load.Burst
+	if f.reconnects() && f.group.Request.PerConnection != 1 && f.lab.Source.Info().MinBurst == 0 {
+		bursts = append(bursts, load.Burst{Requests: int64(f.connections)})
 	}
-	l.settle()
+	if d > 0 {
+		bursts = append(bursts, load.Burst{Duration: d})
+	}
+	for _, burst := range bursts {
+		if _, err := l.gen.Run(ctx, burst); err != nil {
+			return err
+		}
+		// A thread's CPU time shows once it has gone to sleep.
+		f.lab.Machine.Sleep(time.Millisecond)
+	}
 	return nil
 }
 

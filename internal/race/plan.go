@@ -15,7 +15,8 @@ const (
 	// patience is the time that restarts may take whatever the budget.
 	patience = 30 * time.Second
 
-	usualSlice    = 100 * time.Millisecond
+	usualSlice    = 150 * time.Millisecond
+	usualLeadIn   = 25 * time.Millisecond
 	shortestSlice = 20 * time.Millisecond
 
 	fewestWindows = 3
@@ -25,8 +26,10 @@ const (
 // plan divides a group's budget. It is fixed before the first slice and does
 // not depend on who leads, so the verdict is one test, not many looks.
 type plan struct {
-	boots, rounds int
-	slice, warmup time.Duration
+	boots, rounds         int
+	slice, leadIn, warmup time.Duration
+	// pace is what a slice takes on the clock, with its share of restarts and warm-ups.
+	pace time.Duration
 	// The last boots each end with one open-loop window for every contender.
 	windows int
 	window  time.Duration
@@ -61,7 +64,13 @@ func (n needs) plan() plan {
 	if n.method.Slice > 0 {
 		p.slice = max(n.method.Slice, n.shortestBurst)
 	}
-	turn := p.slice + n.drain
+	// Cold caches cost milliseconds, which do not show beside long requests or a driver's long bursts.
+	extra := n.drain
+	if n.drain < usualLeadIn && n.shortestBurst == 0 {
+		p.leadIn = min(usualLeadIn, p.slice/4, each/100)
+		extra += p.leadIn + n.drain
+	}
+	turn := p.slice + extra
 	p.boots = min(mostBoots, max(usualBoots, int(each/bootShare)))
 	for p.boots > fewestBoots {
 		boots := time.Duration(p.boots)
@@ -73,13 +82,14 @@ func (n needs) plan() plan {
 
 	share := each / time.Duration(p.boots)
 	if p.warmup = n.method.Warmup; p.warmup == 0 {
-		p.warmup = max(shortestSlice, n.shortestBurst, min(max(share/8, n.warmup), share/2))
+		p.warmup = max(shortestSlice, n.shortestBurst, min(max(share/10, n.warmup), share/2))
 		share -= p.warmup + n.drain
 	}
-	p.rounds = max(1, int(share/turn))
+	p.rounds = max(1, int((share+turn/4)/turn))
 	if n.method.Slice == 0 && n.shortestBurst == 0 {
-		p.slice = max(shortestSlice, share/time.Duration(p.rounds)-n.drain).Round(time.Millisecond)
+		p.slice = max(shortestSlice, share/time.Duration(p.rounds)-extra).Round(time.Millisecond)
 	}
+	p.pace = p.slice + extra + (n.restart/time.Duration(n.contenders)+p.warmup)/time.Duration(p.rounds)
 	if p.slice < n.slice/2 {
 		p.short = n.slice
 	}

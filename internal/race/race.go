@@ -6,7 +6,6 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/study"
-	"github.com/servebench/servebench/load"
 )
 
 // mostFailures is the share of failed requests beyond which a contender is invalid.
@@ -43,7 +42,7 @@ func (f *Field) raceBoot(ctx context.Context) error {
 	}
 	defer b.Stop()
 	p := f.plan
-	f.steps = time.Duration(p.boots*p.rounds)*p.slice + time.Duration(p.windows)*p.window
+	f.steps = time.Duration(p.boots*p.rounds)*p.pace + time.Duration(p.windows)*p.window
 	for round := 0; round < p.rounds && len(b.live()) > 0; {
 		switch err := b.round(ctx); {
 		case err == nil:
@@ -71,14 +70,14 @@ func (b *Boot) round(ctx context.Context) error {
 	samples := make([]*Sample, len(lanes))
 	for i, lane := range lanes {
 		f.progress(lane.Name())
-		s, err := lane.Measure(ctx, load.Burst{Duration: f.plan.slice})
+		s, err := lane.Slice(ctx)
 		if err != nil && !errors.Is(err, ErrDropped) {
 			return err
 		}
 		samples[i] = s
 	}
 	f.boots = f.booted
-	f.done += f.plan.slice
+	f.done += f.plan.pace
 	for i, s := range samples {
 		if s != nil {
 			lanes[i].count(s)

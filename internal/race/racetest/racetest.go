@@ -24,7 +24,7 @@ type App struct {
 	Rate float64
 	// Delay is the least latency. An app with one waits; others are busy on CPU.
 	Delay time.Duration
-	// Deferred is CPU work that each burst leaves for afterwards.
+	// Deferred is CPU work that each request leaves for after the burst.
 	Deferred time.Duration
 	// Background is the cores that it uses whatever the load.
 	Background float64

@@ -39,8 +39,9 @@ func (s *server) work(requests int64, capacity float64) {
 	if s.Delay > 0 {
 		cost /= 100
 	}
-	s.cpu += seconds(cost) + s.Deferred
-	s.busyUntil = s.world.now + s.Deferred
+	deferred := time.Duration(requests) * s.Deferred
+	s.cpu += seconds(cost) + deferred
+	s.busyUntil = s.world.now + deferred
 }
 
 func (s *server) Usage() []stack.TierUsage {
