@@ -117,7 +117,7 @@ func percentileChart() *chart {
 }
 
 func histogramChart() *chart {
-	return &chart{Title: "Latency histogram", Kind: "steps", X: latencyAxis, Y: axis{Unit: "% of responses"}}
+	return &chart{Title: "Latency histogram", Kind: "steps", X: axis{Unit: "ms", Label: "latency", Scale: "log"}, Y: axis{Unit: "% of responses"}}
 }
 
 func percentileSeries(name string, style int, d *record.Distribution) series {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 	"strings"
 
@@ -177,7 +178,7 @@ func (b *builder) path(c record.Contender) path {
 	for _, hop := range c.Path {
 		t := tierOf(c, hop.Tier)
 		p.Nodes = append(p.Nodes, node{Link: hop.Link, Name: cmp.Or(hop.Program, hop.Tier), Limit: hop.Tier != "" && c.Bottleneck == hop.Tier,
-			Detail: when(t.Cores > 0, format.Number(t.Cores)+" cores")})
+			Detail: when(t.Cores > 0, fmt.Sprintf("%.2f cores", t.Cores))})
 		if len(t.Workers) > 1 {
 			p.Why = join(" ", p.Why, "CPU by worker of the "+t.Name+": "+workerShares(t)+".")
 		}

@@ -172,6 +172,14 @@ func (t *table) compact() *table {
 // Figures is t without its Picture columns.
 func (t *table) Figures() *table { return t.without(func(_ int, c column) bool { return c.Picture }) }
 
+// RangeWidth is the length of a column's longest interval, by which the page lines up its figures.
+func (t *table) RangeWidth(column int) (longest int) {
+	for _, r := range t.Rows {
+		longest = max(longest, width(r.Cells[column].Range))
+	}
+	return longest
+}
+
 // A span is a run of columns under one heading.
 type span struct {
 	Title        string

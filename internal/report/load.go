@@ -42,7 +42,7 @@ func loadSentence(l *record.LoadResult) string {
 	case l.Requests == 0:
 		return "No request was completed, so there is no rate."
 	case l.OK == 0:
-		return fmt.Sprintf("Every request failed (%s), so there is no rate.", cmp.Or(counts(l.Errors), format.Count(l.Failed)))
+		return join(": ", "There is no rate, as every request failed", counts(l.Errors)) + "."
 	}
 	failed := "none failed"
 	if l.Failed > 0 {
@@ -148,7 +148,7 @@ func loadErrors(l *record.LoadResult) *block {
 	k := &block{Title: "Errors"}
 	for _, cause := range slices.SortedFunc(maps.Keys(l.Errors), func(x, y string) int { return cmp.Or(cmp.Compare(l.Errors[y], l.Errors[x]), cmp.Compare(x, y)) }) {
 		if n := l.Errors[cause]; n > 0 {
-			k.Lines = append(k.Lines, join(": ", cause+" × "+format.Count(n)+when(l.Examples[cause] != "", " ("+l.Examples[cause]+")"), l.Advice[cause]))
+			k.Lines = append(k.Lines, join(": ", format.Count(n)+" "+cause+when(l.Examples[cause] != "", " ("+l.Examples[cause]+")"), l.Advice[cause]))
 		}
 	}
 	if len(k.Lines) == 0 {

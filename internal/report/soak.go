@@ -139,7 +139,7 @@ func (b *builder) resources(soak *record.Soak) *block {
 	byTier := func(title, unit string, value func(record.TierSample) float64) *chart {
 		c := &chart{Title: title, Kind: "lines", X: timeAxis, Y: axis{Unit: unit}}
 		for i, name := range tiers {
-			line := series{Name: name, Style: b.style(soak.Contender), Variant: (i + 1) % len(tiers)}
+			line := series{Name: name, Style: b.style(soak.Contender), Variant: (i - max(slices.Index(tiers, "app"), 0) + len(tiers)) % len(tiers)}
 			for _, s := range soak.Samples {
 				if at := slices.IndexFunc(s.Tiers, func(t record.TierSample) bool { return t.Name == name }); at >= 0 {
 					line.add(s.AtS, value(s.Tiers[at]))

@@ -34,12 +34,12 @@ func pairs(m map[string]string, separator string) string {
 	return strings.Join(parts, ", ")
 }
 
-// counts reads "200 × 1,000, 502 × 3".
+// counts reads "200 (1,000), 502 (3)".
 func counts(m map[string]int64) string {
 	var parts []string
 	for _, key := range slices.Sorted(maps.Keys(m)) {
 		if m[key] > 0 {
-			parts = append(parts, key+" × "+format.Count(m[key]))
+			parts = append(parts, key+" ("+format.Count(m[key])+")")
 		}
 	}
 	return strings.Join(parts, ", ")

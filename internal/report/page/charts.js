@@ -20,9 +20,9 @@ const KEY_WIDTH = 24;
 /** @param {string} name */
 const theme = (name) => getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 
-/** Further lines of one contender are grey, since the other colours belong to other contenders.
+/** Variants borrow the next colours, as they occur only in runs of one contender. What is no contender is grey.
  * @param {{style: number, variant?: number}} s */
-const colourOf = (s) => theme(s.variant ? (s.style === 0 && s.variant === 1 ? "ink" : "soft") : `c${((s.style - 1) % COLOURS) + 1}`);
+const colourOf = (s) => theme(s.style ? `c${((s.style - 1 + (s.variant ?? 0)) % COLOURS) + 1}` : s.variant === 1 ? "ink" : "soft");
 
 /** @param {{style: number, variant?: number}} s */
 const lookOf = (s) => (Math.max(s.style, 1) - 1 + (s.variant ?? 0)) % SHAPES.length;
@@ -42,7 +42,7 @@ function element(tag, className, ...children) {
 const number = (v) => v.toLocaleString("en-US", Math.abs(v) >= 100 ? { maximumFractionDigits: 0 } : { maximumSignificantDigits: 3 });
 
 /** @param {number} v */
-const brief = (v) => (v >= 1e6 ? `${number(v / 1e6)}M` : v >= 1e4 ? `${number(v / 1e3)}k` : number(v));
+const brief = (v) => (v >= 1e6 ? `${number(v / 1e6)}M` : v >= 1e3 ? `${number(v / 1e3)}k` : number(v));
 
 /** @param {number} s */
 function clock(s) {
@@ -122,11 +122,16 @@ function scaleOptions(axis, values, margin) {
 
 // Drawing, in CSS pixels
 
-/** @param {Pen} pen @param {number} look @param {number} x @param {number} y @param {number} size */
-function drawShape(pen, look, x, y, size) {
+/** A halo lets a shape stand out of a dense line.
+ * @param {Pen} pen @param {number} look @param {number} x @param {number} y @param {number} size */
+function drawShape(pen, look, x, y, size, halo = "transparent") {
   pen.save();
   pen.translate(x, y);
   pen.scale(size, size);
+  pen.strokeStyle = halo;
+  pen.lineWidth = 2.5;
+  pen.setLineDash([]);
+  pen.stroke(SHAPES[look]);
   pen.fill(SHAPES[look]);
   pen.restore();
 }
@@ -219,16 +224,17 @@ function drawBars(u, pen, spec, gutter) {
 function drawOverLines(u, pen, spec, shown) {
   const x = (/** @type {number} */ v) => u.valToPos(position(spec.x, v), "x", true) / uPlot.pxRatio;
   const y = (/** @type {number} */ v) => u.valToPos(v, "y", true) / uPlot.pxRatio;
+  const halo = spec.kind === "lines" ? theme("card") : "transparent";
   shown.forEach((s, n) => {
     pen.fillStyle = pen.strokeStyle = colourOf(s);
     pen.lineWidth = 1.25;
     pen.globalAlpha = spec.kind === "points" ? 0.8 : 1;
-    const every = spec.kind === "points" || s.x.length <= 24 ? 1 : Math.ceil(s.x.length / 6);
+    const every = spec.kind === "points" || s.x.length <= 12 ? 1 : Math.ceil(s.x.length / 5);
     const peak = spec.kind === "steps" ? s.y.indexOf(Math.max(...s.y)) : -1;
     s.x.forEach((at, i) => {
       if (s.low && s.high) drawLine(pen, [x(at), y(s.low[i])], [x(at), y(s.high[i])]);
       if (i === peak) drawShape(pen, lookOf(s), (x(at) + x(s.x[i + 1] ?? at)) / 2, y(s.y[i]), 0.9);
-      else if (peak < 0 && (i + Math.floor((n * every) / shown.length)) % every === 0) drawShape(pen, lookOf(s), x(at), y(s.y[i]), 0.75);
+      else if (peak < 0 && (i + Math.floor((n * every) / shown.length)) % every === 0) drawShape(pen, lookOf(s), x(at), y(s.y[i]), 0.8, halo);
     });
   });
   if (spec.limit) {
@@ -302,7 +308,7 @@ function lineOptions(spec, s) {
   const dense = s.x.length > 200;
   /** @type {uPlot.Series} */
   const options = { stroke: colourOf(s), width: dense ? 1 : 1.75, spanGaps: true, points: { show: false } };
-  if (spec.kind === "steps") return { ...options, width: 1.5, fill: `${colourOf(s)}1c`, paths: uPlot.paths.stepped?.({ align: 1 }) };
+  if (spec.kind === "steps") return { ...options, width: 1.5, fill: colourOf(s) + (spec.series?.length === 1 ? "30" : "0c"), paths: uPlot.paths.stepped?.({ align: 1 }) };
   if (spec.kind === "points" || spec.x.names) return { ...options, paths: () => null };
   return { ...options, dash: dense ? [] : DASHES[lookOf(s)].map((n) => n * uPlot.pxRatio) };
 }
@@ -393,7 +399,7 @@ function draw(chart, width) {
 }
 
 /** @param {Spec} spec */
-const unitOf = (spec) => [spec.kind === "bars" ? "" : spec.y.unit, spec.y.scale && "log scale", spec.kind === "steps" && "by ms"].filter(Boolean).join(", ");
+const unitOf = (spec) => [spec.y.unit, spec.y.scale && "log scale"].filter(Boolean).join(", ");
 
 /** Saves the chart as a PNG that stands alone: with its title, its key and its warnings.
  * @param {Chart} chart */
