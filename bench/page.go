@@ -110,7 +110,7 @@ func capture(browser *reporttest.Browser, action chromedp.Action[[]byte], path s
 func picture(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("picture RUN", flag.ExitOnError)
 	output := flags.String("o", filepath.Join("docs", "report.png"), "the file to write")
-	blocks := flags.Int("blocks", 2, "how many of the page's blocks to show")
+	blocks := flags.Int("blocks", 1, "how many of the page's blocks to show")
 	dark := flags.Bool("dark", false, "use the dark theme")
 	_ = flags.Parse(args)
 	if flags.NArg() != 1 {

@@ -2,12 +2,14 @@ package record
 
 import (
 	"cmp"
+	"encoding/base64"
 	"maps"
 	"math"
 	"net/url"
 	"os"
 	"reflect"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/study"
@@ -203,6 +205,10 @@ func (m *masker) hide(value string) string {
 		return scheme + value
 	}
 	m.learn(value)
+	if login, err := base64.StdEncoding.DecodeString(value); err == nil && strings.EqualFold(scheme, "basic ") {
+		_, password, _ := strings.Cut(string(login), ":")
+		m.learn(password)
+	}
 	for part := range strings.SplitSeq(value, ";") {
 		if _, cookie, ok := strings.Cut(part, "="); ok && len(cookie) >= 8 {
 			m.learn(strings.TrimSpace(cookie))
@@ -212,7 +218,7 @@ func (m *masker) hide(value string) string {
 }
 
 // everydayWords are common as development passwords, and far more common as plain words.
-var everydayWords = wordSet("password secret postgres mariadb localhost default example servebench server request " +
+var everydayWords = wordSet("127.0.0.1 password secret postgres mariadb localhost default example servebench server request " +
 	"enabled disabled required optional include direct database testing production development")
 
 // learn keeps a secret to look for elsewhere, unless it would be found in innocent text.
@@ -222,6 +228,8 @@ func (m *masker) learn(secret string) {
 	}
 	m.known[secret] = true
 	m.known[url.QueryEscape(secret)] = true
+	quoted := strconv.Quote(secret)
+	m.known[quoted[1:len(quoted)-1]] = true
 	if plain, err := url.PathUnescape(secret); err == nil && len(plain) >= 6 {
 		m.known[plain] = true
 	}

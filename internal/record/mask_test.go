@@ -60,15 +60,16 @@ func secretRun() *Run {
 		Kind:    KindCompare,
 		Command: []string{"servebench", "compare", "-H", "X-Key: header-secret-3", "--header=Cookie: a=cookie-secret-4; b=c", "-HToken:x1y", "--param", "PW=a b"},
 		Study: &study.Study{
-			Knobs: []study.Knob{{Name: "API_TOKEN", Values: []string{"knob-secret-5"}}},
+			Secrets: []string{`file"secret-9`},
+			Knobs:   []study.Knob{{Name: "API_TOKEN", Values: []string{"knob-secret-5"}}},
 			Groups: []study.Group{{
-				Request:    study.Request{Headers: []string{"Authorization: Bearer bearer-secret-6"}, Body: []byte(`{"password":"body-secret-7"}`)},
+				Request:    study.Request{Headers: []string{"Authorization: Bearer bearer-secret-6", "Proxy-Authorization: Basic dTpiYXNpYy1zZWNyZXQ="}, Body: []byte(`{"password":"body-secret-7"}`)},
 				Contenders: []study.Contender{{App: app}},
 			}},
 		},
 		Groups: []Group{{Contenders: []Contender{{
 			Name: "shop/direct", Reason: "rejected bearer-secret-6", Configs: map[string]string{"auth": "x knob-secret-5"},
-			Log: []string{"flag-secret-1 env secret 2 env+secret+2 header-secret-3 cookie-secret-4 body-secret-7 inherited-secret-8"},
+			Log: []string{"flag-secret-1 env secret 2 env+secret+2 header-secret-3 cookie-secret-4 body-secret-7 inherited-secret-8", `file\"secret-9`, "basic-secret"},
 		}}}},
 		Warnings: []Warning{{Message: "redirects to /login?u=cookie-secret-4"}},
 	}

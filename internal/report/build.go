@@ -86,7 +86,7 @@ func topicOf(w record.Warning) topic {
 	words := strings.FieldsFunc(w.Code, func(r rune) bool { return r == '-' || r == '_' })
 	for _, word := range words {
 		switch word {
-		case "latency", "lag", "late", "loop", "rate":
+		case "latency", "lag", "late", "loop", "rate", "queued":
 			return latencyTopic
 		case "outside", "memory", "workers":
 			return costTopic

@@ -6,6 +6,7 @@ import (
 	"maps"
 	"regexp"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/format"
@@ -34,6 +35,9 @@ func (b *builder) capacity() {
 			s.Subtitle = join(dot, "objective "+results[0].SLO, s.Subtitle)
 			b.conclude(about(results[0].Contender, results[0].Summary), results[0].Outcome)
 			b.doc.Badge = cmp.Or(capacityOutcomes[results[0].Outcome], b.doc.Badge)
+			if len(results) > 1 && g.Verdict.Summary != "" {
+				b.conclude(g.Verdict.Summary, g.Verdict.Kind)
+			}
 		}
 		if len(names) > 1 {
 			s.Title = groupTitle(g, i)
@@ -46,7 +50,7 @@ func (b *builder) capacity() {
 	}
 }
 
-var capacityOutcomes = map[string]string{"unmet": "never met", "generator": "generator ran out"}
+var capacityOutcomes = map[string]string{record.CapacityUnmet: "never met", record.CapacityGenerator: "lower bound"}
 
 func running(g record.Group) []record.Contender {
 	return slices.DeleteFunc(slices.Clone(g.Contenders), func(c record.Contender) bool { return c.Status != record.StatusOK })
@@ -67,14 +71,14 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 	t := &table{Columns: []column{{Left: true}, {Head: "req/s", Marks: b.marks(k, group, "")}, {Picture: true, Left: true},
 		{Head: "outcome", Left: true}, {Head: "saturates", Left: true}}}
 	bars := &chart{Title: "Requests a second within " + results[0].SLO, Kind: "bars", X: rateAxis, Wide: true}
-	for i, c := range results {
+	for _, c := range results {
 		rate, interval := estimate(c.Rate, format.Rate), c.Rate
-		if c.Rate != nil && c.Outcome != "found" {
+		if c.Rate != nil && c.Outcome != record.CapacityFound {
 			// The search stopped below the limit, so there is no upper end to show.
 			rate, interval = text("≥ "+rate.Text), nil
 		}
 		rate.Marks = b.marks(k, group, c.Contender)
-		outcome := cell{Text: when(c.Outcome != "found", cmp.Or(capacityOutcomes[c.Outcome], c.Outcome)), Tone: tones[c.Outcome]}
+		outcome := cell{Text: when(c.Outcome != record.CapacityFound, cmp.Or(capacityOutcomes[c.Outcome], c.Outcome)), Tone: tones[c.Outcome]}
 		if c.Rate == nil {
 			outcome.Marks = rate.Marks
 			rate.Marks = nil
@@ -84,10 +88,10 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 			bars.Bars = append(bars.Bars, bar)
 		}
 		t.add(b.style(c.Contender), false, text(c.Contender), rate, cell{Bar: share(capacityOf(c), capacityOf(results[0]))}, outcome, text(c.Saturates))
-		if i > 0 && c.Outcome != "found" && c.Summary != "" {
+		if len(results) > 1 && c.Outcome != record.CapacityFound && c.Summary != "" {
 			k.Lines = append(k.Lines, about(c.Contender, c.Summary))
 		}
-		if len(c.CoresNeeded) > 0 {
+		if len(c.CoresNeeded) > 0 && (len(results) > 1 || !strings.Contains(c.Summary, " core")) {
 			var parts []string
 			for _, tier := range slices.Sorted(maps.Keys(c.CoresNeeded)) {
 				parts = append(parts, tier+" "+format.Number(c.CoresNeeded[tier]))
@@ -100,7 +104,8 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 }
 
 func (b *builder) curves(results []record.Capacity) *block {
-	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true}}}
+	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true},
+		{Head: "why", Left: true, Optional: true}}}
 	x := axis{Unit: "req/s", Label: "load"}
 	medians := &chart{Title: "p50 against load", Kind: "lines", X: x, Y: latencyAxis}
 	tails := &chart{Title: "p99 against load", Kind: "lines", X: x, Y: latencyAxis}
@@ -113,7 +118,7 @@ func (b *builder) curves(results []record.Capacity) *block {
 				met = cell{Text: "met", Tone: good}
 			}
 			t.add(style, false, text(c.Contender), text(format.Rate(step.Rate)), text(format.Rate(step.Reached)), positive(step.Latency.P50, format.Millis),
-				positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met)
+				positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met, text(step.Missed))
 			if step.Latency.P50 > 0 {
 				p50.add(step.Rate, step.Latency.P50)
 				p99.add(step.Rate, step.Latency.P99)

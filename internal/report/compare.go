@@ -15,8 +15,8 @@ const maxOpenGroups = 2
 
 var tones = map[string]tone{
 	record.Winner: good, record.Tie: good, record.Undecided: warn, record.GatePassed: good, record.GateFailed: bad,
-	"found": good, "unmet": bad, "generator": warn, "unfinished": warn, "gain": good,
-	"steady": good, "drifting": warn, "too-short": warn,
+	record.CapacityFound: good, record.CapacityUnmet: bad, record.CapacityGenerator: warn, record.CapacityUnfinished: warn,
+	record.TuneGain: good, record.SoakSteady: good, record.SoakDrifting: warn, record.SoakTooShort: warn,
 }
 
 func (b *builder) conclude(sentence, outcome string) {
@@ -58,7 +58,7 @@ func groupTitle(g record.Group, i int) string { return cmp.Or(g.Name, "Group "+i
 func verdicts(g record.Group) []string {
 	var sentences []string
 	if p := g.Proxied; p != nil && p.Summary != "" {
-		sentences = append(sentences, when(!strings.Contains(p.Summary, " proxy"), "Behind a proxy: ")+p.Summary)
+		sentences = append(sentences, p.Summary)
 	}
 	fallback := "No contender has a result."
 	if len(ranked(g)) > 0 {

@@ -25,6 +25,17 @@ type document struct {
 	Repeat   repeat
 }
 
+var sentenceEnd = regexp.MustCompile(`\. `)
+
+// Headline splits a long verdict after its first sentence, so that the page can set the rest smaller.
+func (d *document) Headline() [2]string {
+	const longest = 110
+	if at := sentenceEnd.FindStringIndex(d.Verdict); at != nil && len(d.Verdict) > longest {
+		return [2]string{d.Verdict[:at[1]], d.Verdict[at[1]:]}
+	}
+	return [2]string{d.Verdict}
+}
+
 // A tone colours a word that already says the same.
 type tone string
 

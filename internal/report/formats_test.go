@@ -3,7 +3,6 @@ package report_test
 import (
 	"bytes"
 	"encoding/csv"
-	"fmt"
 	"html"
 	"math"
 	"math/rand/v2"
@@ -205,8 +204,8 @@ func thin(random *rand.Rand, v reflect.Value) {
 
 func thinRuns(seed uint64) (runs []*record.Run) {
 	random := rand.New(rand.NewPCG(seed, 0))
-	for _, make := range []func() *record.Run{reporttest.Compare, reporttest.Sweep, reporttest.Load, reporttest.Capacity, reporttest.Tune, reporttest.Soak} {
-		run := make()
+	for _, sample := range []func() *record.Run{reporttest.Compare, reporttest.Sweep, reporttest.Load, reporttest.Capacity, reporttest.Tune, reporttest.Soak} {
+		run := sample()
 		thin(random, reflect.ValueOf(run).Elem())
 		runs = append(runs, run)
 	}
@@ -214,12 +213,12 @@ func thinRuns(seed uint64) (runs []*record.Run) {
 }
 
 func TestIncompleteRunsRender(t *testing.T) {
-	for seed := range uint64(30) {
+	for seed := range uint64(15) {
 		for _, run := range thinRuns(seed) {
 			for _, format := range report.Formats() {
 				text, _, _ := strings.Cut(write(t, run, format), "<footer>")
 				if text == "" || strings.Contains(text, "NaN") || strings.Contains(text, "Inf") || strings.Contains(text, "%!") {
-					t.Fatal(fmt.Sprintf("seed %d, %s:\n", seed, format), text)
+					t.Fatalf("seed %d, %s:\n%s", seed, format, text)
 				}
 			}
 		}

@@ -21,10 +21,13 @@ func (b *builder) latency(g record.Group, field []record.Contender) *block {
 		k.Caption = "Every contender got the same steady " + rate + " requests a second, each timed from when it was due; the charts show that. " +
 			"Under full load latency is mostly queueing, and only mirrors throughput."
 	}
-	const saturated = "ms, mostly queueing"
+	saturated := "ms at full load, mostly queueing"
+	if open {
+		saturated = "mostly queueing"
+	}
 	t := &table{Columns: []column{{Left: true, Marks: b.marks(k, g.Name, "", latencyTopic)},
 		{Over: paced, Head: "p50"}, {Over: paced, Head: "p99"}, {Over: paced, Head: "reached"},
-		{Over: saturated, Head: "full-load p50", Optional: open}, {Over: saturated, Head: "p99", Optional: open}, {Over: saturated, Head: "max"}}}
+		{Over: saturated, Head: when(open, "full-load ") + "p50", Optional: open}, {Over: saturated, Head: "p99", Optional: open}, {Over: saturated, Head: "max"}}}
 	for _, c := range field {
 		var p50, p99, reached cell
 		if o := c.OpenLoop; o != nil && o.P50.Estimate > 0 {

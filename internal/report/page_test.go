@@ -132,7 +132,7 @@ func (b tab) checkKind(original *record.Run) {
 
 	b.show(run, wide)
 	p := page{b.t, eval[[]drawn](b, readCharts),
-		eval[[]string](b, `[...document.querySelectorAll("tbody tr")].map((tr) => tr.innerText.replace(/\s+/g, " ") + " ")`), eval[string](b, "document.body.innerText")}
+		eval[[]string](b, `[...document.querySelectorAll("tbody tr")].map((tr) => tr.innerText.replace(/\s+/g, " ") + " ")`), eval[string](b, `document.body.innerText.replace(/\s+/g, " ")`)}
 	looks := map[string]string{}
 	for _, c := range p.charts {
 		if !c.Inked {

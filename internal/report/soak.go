@@ -18,7 +18,7 @@ type metric struct {
 
 var metrics = []metric{
 	{key: "rps", name: "req/s", show: format.Rate, ofLoad: func(p record.Point) float64 { return p.RPS }},
-	{key: "errors", name: "errors", show: format.Number, ofLoad: func(p record.Point) float64 { return float64(p.Failed) }},
+	{key: "errors", name: "failed requests", show: format.Percent, ofLoad: func(p record.Point) float64 { return float64(p.Failed) }},
 	{key: "p99_ms", name: "p99", show: format.Millis, ofLoad: func(p record.Point) float64 { return p.P99MS }},
 	{key: "memory_bytes", name: "memory", show: format.Bytes[float64], ofTier: func(t record.TierSample) float64 { return float64(t.MemoryBytes) }},
 	{key: "descriptors", name: "descriptors", show: format.Number, ofTier: func(t record.TierSample) float64 { return float64(t.Descriptors) }},
@@ -36,7 +36,8 @@ func (b *builder) soak() {
 		return
 	}
 	b.conclude(cmp.Or(soak.Summary, "The soak did not finish, so it has no verdict."), cmp.Or(soak.Outcome, "unfinished"))
-	b.addSection(section{Subtitle: join(dot, soak.Contender, format.Seconds(soak.DurationS)+" under load", describeParams(g.Params)),
+	b.addSection(section{Subtitle: join(dot, soak.Contender, format.Seconds(soak.DurationS)+" under load",
+		when(soak.Rate > 0, "open loop at "+format.Rate(soak.Rate)+" req/s"), when(soak.WarmupS > 0, format.Seconds(soak.WarmupS)+" of warm-up"), describeParams(g.Params)),
 		Blocks: []*block{b.soakTotals(soak, g), b.asides(g, false), trends(soak), b.resources(soak), b.reasons(running(g))}})
 }
 
@@ -55,10 +56,10 @@ func (b *builder) soakTotals(soak *record.Soak, g record.Group) *block {
 	k.Facts = []fact{
 		{Label: "Throughput", Value: format.Rate(meanRate(soak)) + " req/s", Detail: "mean of the whole soak",
 			Marks: slices.Concat(b.marks(k, g.Name, ""), b.marks(k, g.Name, soak.Contender))},
-		{Label: "Failed", Value: format.Count(failed), Detail: "requests"},
+		{Label: "Failed", Value: format.Plural(failed, "request")},
 	}
 	if worst > 0 {
-		k.Facts = append(k.Facts, fact{Label: "Worst p99", Value: format.Millis(worst), Detail: "among " + format.Plural(len(points), "sample")})
+		k.Facts = append(k.Facts, fact{Label: "Worst p99", Value: format.Millis(worst), Detail: "of " + format.Plural(len(points), "sample") + when(soak.Rate == 0, "; mostly queueing")})
 	}
 	return k
 }
@@ -72,7 +73,7 @@ func meanRate(soak *record.Soak) float64 {
 }
 
 func trends(soak *record.Soak) *block {
-	t := &table{Columns: []column{{Left: true}, {Picture: true, Left: true, Optional: true}, {Head: "change an hour"}, {Head: "trend", Left: true}}}
+	t := &table{Columns: []column{{Left: true}, {Picture: true, Left: true}, {Head: "early"}, {Head: "late"}, {Head: "change an hour", Optional: true}, {Head: "trend", Left: true}}}
 	for _, trend := range soak.Trends {
 		m := metric{name: trend.Metric, show: format.Number}
 		if i := slices.IndexFunc(metrics, func(m metric) bool { return m.key == trend.Metric }); i >= 0 {
@@ -86,12 +87,12 @@ func trends(soak *record.Soak) *block {
 		if change.Range != "" {
 			change.Range = signed(m.show)(trend.PerHour.Low) + " to " + signed(m.show)(trend.PerHour.High)
 		}
-		t.add(0, trend.Drifting, text(join(" ", trend.Tier, m.name)), text(sparkline(m.values(soak.Samples, trend.Tier))), change, verdict)
+		t.add(0, trend.Drifting, text(join(" ", trend.Tier, m.name)), text(sparkline(m.values(soak.Samples, trend.Tier))), text(m.show(trend.From)), text(m.show(trend.To)), change, verdict)
 	}
 	if len(t.Rows) == 0 {
 		return nil
 	}
-	return &block{Title: "Trends", Caption: "The slope of each quantity, with its 95% interval.", Table: t.compact()}
+	return &block{Title: "Trends", Caption: "Each quantity in the first and last quarter after the warm-up, and its slope with a 95% interval.", Table: t.compact()}
 }
 
 func (m metric) values(samples []record.SoakSample, tier string) []float64 {

@@ -110,12 +110,19 @@ func lastLines(log []string) []string {
 }
 
 func (t *terminal) facts(facts []fact) {
-	labels := 0
+	labels, values := 0, 0
 	for _, f := range facts {
 		labels = max(labels, width(f.Label))
+		if f.Detail != "" {
+			values = max(values, width(f.Value+brackets(f.Marks)))
+		}
 	}
 	for _, f := range facts {
-		t.line("  " + pad(f.Label, labels, true) + "  " + t.paint(f.Value, bold) + t.paint(brackets(f.Marks), yellow) + t.paint(when(f.Detail != "", "  "+f.Detail), dim))
+		start := gutter + pad(f.Label, labels, true) + gutter + pad(t.paint(f.Value, bold)+t.paint(brackets(f.Marks), yellow), values, true) + gutter
+		if f.Detail == "" {
+			t.line(start)
+		}
+		t.wrap(start, strings.Repeat(" ", width(start)), f.Detail, "")
 	}
 }
 

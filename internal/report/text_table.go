@@ -5,37 +5,32 @@ import (
 	"strings"
 )
 
-const (
-	gutter = "  "
-	minBar = 6
-	maxBar = 24
-)
+const gutter = "  "
 
-// table gives up bar length, then optional columns, then the names' place on their row, until it fits.
+var barWidths = []int{24, 18, 12, 8, 6, 4}
+
+// table gives up bar length, optional columns, pictures, and at last the names' place on their row, until it fits.
 func (t *terminal) table(title string, all *table) {
-	for _, names := range []bool{true, false} {
-		for table := all; ; {
-			for bar := maxBar; bar >= minBar; bar -= 2 {
-				if lines := t.layOut(title, table, bar, names); t.fits(lines) {
+	tables := []*table{all}
+	for i, c := range slices.Backward(all.Columns) {
+		if c.Optional {
+			tables = append(tables, tables[len(tables)-1].without(func(j int, _ column) bool { return j == i }))
+		}
+	}
+	tables = append(tables, tables[len(tables)-1].Figures())
+
+	var lines []tableLine
+	for _, namesInRow := range []bool{true, false} {
+		for _, table := range tables {
+			for _, bar := range barWidths {
+				if lines = t.layOut(title, table, bar, namesInRow); t.fits(lines) {
 					t.lines(lines)
 					return
 				}
 			}
-			last := -1
-			for i, c := range table.Columns {
-				if c.Optional {
-					last = i
-				}
-			}
-			if last < 0 && !names {
-				t.lines(t.layOut(title, table, minBar, names))
-				return
-			} else if last < 0 {
-				break
-			}
-			table = table.without(func(i int, _ column) bool { return i == last })
 		}
 	}
+	t.lines(lines)
 }
 
 // A tableLine that is a name on its own may be as long as it likes.
@@ -77,7 +72,7 @@ func (t *terminal) layOut(title string, table *table, bar int, namesInRow bool) 
 				room += width(c[0]) + len(gutter)
 			}
 			widen(columns[s.First], width(columns[s.First][0])+width(s.Title)-room, false)
-			overs = append(overs, pad(t.paint(s.Title, dim), room, false))
+			overs = append(overs, pad(t.paint(s.Title, dim), room, table.RangeWidth(s.First) > 0))
 		}
 		lines = append(lines, tableLine{text: strings.Join(overs, gutter)})
 	}

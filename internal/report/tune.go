@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"maps"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
@@ -29,7 +30,7 @@ func changes(t *record.Tune) *block {
 		return nil
 	}
 	k := &block{Title: "What to change"}
-	if t.Outcome != "gain" {
+	if t.Outcome != record.TuneGain {
 		k.Title = "The best candidate, not shown to be a gain"
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Changes)) {
@@ -68,14 +69,14 @@ func (b *builder) trials(tune *record.Tune) *block {
 
 	k := &block{Title: "Candidates", Caption: "Each candidate in the last round that it reached. These short trials only choose whom to race: the gain comes from the confirming race alone."}
 	t := &table{Columns: []column{{Left: true}, {Head: "round"}, {Head: "req/s"}, {Picture: true, Left: true},
-		{Head: "fate", Left: true}, {Head: "why", Left: true, Optional: true}, {Head: "settings", Left: true, Optional: true}}}
+		{Head: "vs best so far"}, {Head: "fate", Left: true}, {Head: "why", Left: true, Optional: true}, {Head: "settings", Left: true, Optional: true}}}
 	for _, trial := range last[:min(len(last), maxTrials)] {
 		fate := text("dropped")
 		if trial.Kept {
 			fate = cell{Text: "kept", Tone: good}
 		}
 		t.add(b.styles[trial.Name], false, text(trial.Name), text(itoa(trial.Round)), positive(trial.RPS, format.Rate),
-			cell{Bar: share(trial.RPS, top)}, fate, text(trial.Reason), text(pairs(trial.Settings, "=")))
+			cell{Bar: share(trial.RPS, top)}, positive(trial.Ratio, format.Ratio), fate, text(trial.Reason), text(when(!namesAll(trial), pairs(trial.Settings, "="))))
 	}
 	if n := len(last) - maxTrials; n > 0 {
 		k.Lines = []string{"And " + format.Count(n) + " more; servebench report --format csv lists every trial."}
@@ -85,4 +86,14 @@ func (b *builder) trials(tune *record.Tune) *block {
 	rounds.add(dropped)
 	k.Table, k.Charts = t.compact(), drawable(rounds)
 	return k
+}
+
+// namesAll reports whether a candidate's name already spells out its settings.
+func namesAll(trial record.Trial) bool {
+	for name, value := range trial.Settings {
+		if !strings.Contains(trial.Name, name+"="+value) {
+			return false
+		}
+	}
+	return true
 }

@@ -84,7 +84,7 @@ function axisOptions(axis, vertical, width) {
   /** @type {uPlot.Axis} */
   const options = {
     stroke: theme("soft"),
-    font: `11.5px ${FAMILY}`,
+    font: `12px ${FAMILY}`, // uPlot scales only whole sizes for dense screens
     size: vertical ? 46 : 26,
     gap: 6,
     space: vertical ? 36 : 70,
@@ -93,7 +93,7 @@ function axisOptions(axis, vertical, width) {
     filter: (_, ticks) => ticks,
     values: (_, ticks) => ticks.map((at) => label(axis, at, brief)).map((s) => (axis.names && s.length > most ? `${s.slice(0, most)}…` : s)),
   };
-  if (axis.label) Object.assign(options, { label: axis.label + (axis.unit ? `, ${axis.unit}` : ""), labelSize: 18, labelFont: `11.5px ${FAMILY}` });
+  if (axis.label) Object.assign(options, { label: axis.label + (axis.unit ? `, ${axis.unit}` : ""), labelSize: 18, labelFont: `12px ${FAMILY}` });
   if (axis.ticks) options.splits = axis.ticks.filter((_, i, all) => i % Math.ceil(all.length / (room + 2)) === 0);
   else if (axis.scale === "log") options.splits = (_u, _i, min, max) => logTicks(min, max, room);
   else if (axis.scale === "percentile") options.splits = (_u, _i, _min, max) => [Math.log10(2), 1, 2, 3, 4, 5, 6].filter((at) => at <= max);
@@ -242,7 +242,7 @@ function drawOverLines(u, pen, spec, shown) {
     pen.fillStyle = pen.strokeStyle = theme("ink");
     pen.setLineDash([3, 3]);
     drawLine(pen, [left, level], [left + u.bbox.width / uPlot.pxRatio, level]);
-    pen.font = `11.5px ${FAMILY}`;
+    pen.font = `12px ${FAMILY}`;
     pen.textAlign = "left";
     pen.textBaseline = "bottom";
     pen.fillText(spec.limit.name, left + 4, level - 3);

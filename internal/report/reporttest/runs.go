@@ -149,7 +149,7 @@ func Capacity() *record.Run {
 	g.Contenders = g.Contenders[:2]
 	for i, limit := range []float64{41_300, 18_700} {
 		c := record.Capacity{Contender: g.Contenders[i].Name, SLO: "p99<20ms,errors<0.1%", Outcome: []string{"generator", "found"}[i], Rate: around(limit, 0.04),
-			Saturates: "app", TargetRate: 50_000, CoresNeeded: map[string]float64{"app": 5e4 / limit}, Summary: "It holds the objective up to the rate shown."}
+			Saturates: "app", TargetRate: 50_000, CoresNeeded: map[string]float64{"app": 5e4 / limit}, Summary: g.Contenders[i].Name + " holds the objective up to the rate shown. The app runs out first."}
 		for _, part := range []float64{0.25, 0.5, 0.75, 0.9, 1, 1.08} {
 			c.Curve = append(c.Curve, record.Step{Rate: limit * part, Reached: limit * part, Latency: latency(0.5 / (1.1 - part)), Met: part <= 1})
 		}
@@ -182,7 +182,7 @@ func Soak() *record.Run {
 	run, n := newRun(record.KindSoak), newNoise()
 	run.Groups = []record.Group{{Contenders: []record.Contender{n.contender("shop/nginx-http", 24_000, 24_000)}}}
 	run.Soak = &record.Soak{Contender: "shop/nginx-http", Outcome: "drifting", Summary: "The app's memory grows by 36 MiB an hour.", DurationS: 3600,
-		Trends: []record.Trend{{Metric: "rps", PerHour: record.Interval{Estimate: -12, Low: -90, High: 66}}, {Tier: "app", Metric: "memory_bytes", PerHour: *around(36<<20, 0.03), Drifting: true}}}
+		Trends: []record.Trend{{Metric: "rps", From: 24_010, To: 24_002, PerHour: record.Interval{Estimate: -12, Low: -90, High: 66}}, {Tier: "app", Metric: "memory_bytes", From: 18 << 20, To: 45 << 20, PerHour: *around(36<<20, 0.03), Drifting: true}}}
 	for _, p := range n.series(3600, 24_000, 4) {
 		run.Soak.Samples = append(run.Soak.Samples, record.SoakSample{Point: p, Tiers: []record.TierSample{
 			{Name: "proxy", Cores: n.about(0.4, 0.03), MemoryBytes: 6 << 20, Descriptors: 230, Threads: 2},
