@@ -239,6 +239,21 @@ func TestPythonApp(t *testing.T) {
 	}
 }
 
+func TestPHPApp(t *testing.T) {
+	t.Parallel()
+	s := openStack(t, Options{})
+	app := study.App{Name: "php", Dir: t.TempDir(), Speaks: []study.Link{study.FCGI, study.FCGIUnix}, Env: map[string]string{"ADDR": "{addr}"},
+		Command: escape(tooltest.Need(t, "php-fpm"), 0) + " -n -F -R -p {dir} -y \"$PWD/fpm.conf\""}
+	must(t, os.WriteFile(app.Dir+"/fpm.conf", []byte("error_log = fpm.log\n[www]\nlisten = ${ADDR}\npm = static\npm.max_children = 2\n"), 0o600))
+	must(t, os.WriteFile(app.Dir+"/index.php", []byte(`<?php echo $_SERVER["REQUEST_URI"], " ", $_GET["b"];`), 0o600))
+	for _, kind := range []string{"nginx-fcgi-unix", "caddy-fcgi"} {
+		in := start(t, s, over(app, kind, study.Settings{Params: map[string]string{"SCRIPT_FILENAME": app.Dir + "/index.php"}}))
+		if got := get(t, in, "/a?b=c").body; got != "/a?b=c c" {
+			t.Errorf("%s: got %q", kind, got)
+		}
+	}
+}
+
 func TestListenMustBeThisMachine(t *testing.T) {
 	_, err := Open(Options{Listen: "192.0.2.1"})
 	contains(t, fmt.Sprint(err), "name an address of this machine")
