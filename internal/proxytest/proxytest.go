@@ -57,7 +57,7 @@ func start(path, program string, config Config) (*Proxy, error) {
 		return nil, err
 	}
 	file := filepath.Join(dir, "config")
-	args := []string{"-p", dir, "-e", "stderr", "-c", file, "-g", "daemon off;" + nginxUser()}
+	args := []string{"-p", dir, "-e", "stderr", "-c", file, "-g", "daemon off;" + NginxUser()}
 	switch program {
 	case "caddy":
 		args = []string{"run", "--adapter", "caddyfile", "--config", file}
@@ -139,9 +139,9 @@ func Dir() (string, error) {
 	return dir, os.Chmod(dir, 0o755)
 }
 
-// nginxUser returns the directive that a root nginx needs: some builds default
+// NginxUser returns the directive that a root nginx needs: some builds default
 // to a group that does not exist.
-func nginxUser() string {
+func NginxUser() string {
 	nobody, err := user.Lookup("nobody")
 	if err != nil || os.Geteuid() != 0 {
 		return ""
