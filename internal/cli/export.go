@@ -1,0 +1,99 @@
+package cli
+
+import (
+	"errors"
+	"fmt"
+	"io"
+	"io/fs"
+	"path/filepath"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/export"
+	"github.com/servebench/servebench/internal/record"
+)
+
+func init() { register(exportCommand) }
+
+func exportCommand() *cobra.Command {
+	var (
+		options         export.Options
+		dir             string
+		inherit, asJSON bool
+	)
+	cmd := &cobra.Command{
+		Use:   "export RUN",
+		Short: "Write a run's winner as files to deploy",
+		Long: "Write the winner of a compare, tune or capacity run as a proxy config, a systemd unit and socket,\n" +
+			"and the sysctls that applied. The measured settings stay; addresses, timeouts and limits get\n" +
+			"production values. A run is its directory or its run.json. No file is ever overwritten.",
+		Example: "  servebench export runs/monday\n" +
+			"  servebench export runs/monday --proxied --name shop --out deploy\n" +
+			"  servebench export runs/monday --contender shop/nginx-fcgi-unix --group 2",
+		Args: cobra.ExactArgs(1),
+		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("inherit-socket") {
+				options.InheritSocket = &inherit
+			}
+			if cmd.Flags().Changed("group") && options.Group < 1 {
+				return usagef("--group counts from 1")
+			}
+			files, err := exportRun(args[0], dir, options)
+			switch {
+			case err != nil:
+				return err
+			case asJSON:
+				return printDocument(struct {
+					*export.Export
+					Dir string `json:"dir"`
+				}{files, dir})
+			}
+			printExport(cmd.OutOrStdout(), files, dir)
+			return nil
+		},
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&options.Contender, "contender", "", "export the contender with this `NAME`, not the winner")
+	flags.BoolVar(&options.Proxied, "proxied", false, "export the best contender behind a proxy")
+	flags.IntVar(&options.Group, "group", 0, "take group `N` of a run with several (default 1)")
+	flags.StringVar(&options.Name, "name", "", "`NAME` of the units, their user and their directories (default: the app's)")
+	flags.StringVar(&options.Listen, "listen", "", "`[IP:]PORT` that clients connect to (default 80; 443 with TLS; 8080 without a proxy)")
+	flags.StringVar(&options.Upstream, "upstream", "", "the app's `ADDRESS` behind the proxy (default 127.0.0.1:9000 or /run/NAME/app.sock)")
+	flags.BoolVar(&inherit, "inherit-socket", false, "the app takes its socket from systemd (default: judged from its command)")
+	flags.StringVar(&dir, "out", "servebench-export", "write the files to `DIR`")
+	flags.BoolVar(&asJSON, "json", false, "print one JSON document")
+	return cmd
+}
+
+func exportRun(path, dir string, options export.Options) (*export.Export, error) {
+	if options.Proxied && options.Contender != "" {
+		return nil, usagef("--proxied and --contender both choose a contender; give one")
+	}
+	run, err := record.Load(path)
+	if err != nil {
+		return nil, usage(err)
+	}
+	files, err := export.Build(run, options)
+	if errors.Is(err, export.ErrNoResult) {
+		return nil, err
+	}
+	if err != nil {
+		return nil, usage(err)
+	}
+	if err = files.Write(dir); errors.Is(err, fs.ErrExist) {
+		return nil, usage(err)
+	}
+	return files, err
+}
+
+func printExport(w io.Writer, e *export.Export, dir string) {
+	fmt.Fprintf(w, "%s\n\n", export.Wrap("", e.Basis))
+	for _, f := range e.Files {
+		fmt.Fprintln(w, " ", filepath.Join(dir, f.Name))
+	}
+	fmt.Fprintln(w)
+	for _, note := range e.Notes {
+		fmt.Fprintln(w, "-", export.Wrap("  ", note))
+	}
+	fmt.Fprintln(w, "\nREADME.txt has the commands that install them.")
+}

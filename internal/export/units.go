@@ -1,0 +1,177 @@
+package export
+
+import (
+	"cmp"
+	"fmt"
+	"maps"
+	"net"
+	"path"
+	"regexp"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/study"
+)
+
+var (
+	envName = regexp.MustCompile(`^[A-Za-z_]\w*$`)
+	// namesAddress finds an app that is told its address, and so opens it by itself.
+	namesAddress = regexp.MustCompile(`\{(host|port|addr|socket|listen)\}|\$\{?(PORT|LISTEN)\b`)
+	// quoted also covers the "&" of a redirection such as 2>&1.
+	quoted = regexp.MustCompile(`(?s)\\.|'[^']*'|"(?:[^"\\]|\\.)*"|[<>]&`)
+	// compound is any command that exec could not simply be put before.
+	compound   = regexp.MustCompile("[;&|()\n`]|^\\s*(\\w+=|[#!{]\\s|(exec|\\.|source|eval|command|time)\\s)")
+	endsInExec = regexp.MustCompile(`(^|[;&\n])\s*(\w+=\S*\s+)*exec\s[^;&|\n]+\s*$`)
+	localPath  = regexp.MustCompile(`(^|[\s="':])(/tmp|/var/folders|/home|/Users|/root|~)/`)
+)
+
+// A unit is what the systemd templates read.
+type unit struct {
+	*deployment
+	Command          string
+	Port, GOMAXPROCS string
+	// Env has the user's variables, and Secrets those of them that need a private file.
+	Env, Secrets map[string]string
+	State        bool // the app uses {dir}
+	OwnRunDir    bool // the socket lies in the unit's runtime directory
+	Backlog      int
+}
+
+func (d *deployment) addUnits(inherit *bool) error {
+	app := d.planned.App
+	if app.Command == "" {
+		d.note("The app was already running, so its command is unknown and there is no unit for it. The proxy reaches it at %s.", d.App.Addr)
+		return nil
+	}
+	u, err := d.newUnit()
+	if err != nil {
+		return err
+	}
+	d.decideInherit(inherit, u.Command)
+	d.noteNeeds(u)
+
+	const units = "/etc/systemd/system/"
+	service, socket := File{Name: d.Name + ".service"}, File{Name: d.Name + ".socket"}
+	service.Install = units + service.Name
+	start := service.Name
+	if d.Inherit {
+		socket.Install, start = units+socket.Name, socket.Name+" "+service.Name
+	}
+	d.Steps = append(d.Steps, "useradd --system --no-create-home --shell /usr/sbin/nologin "+d.Name,
+		"systemctl daemon-reload", "systemctl enable --now "+start)
+	err = cmp.Or(d.addTemplate(service, "app.service.tmpl", u), d.addTemplate(socket, "app.socket.tmpl", u))
+	if err != nil || len(u.Secrets) == 0 {
+		return err
+	}
+	return d.addTemplate(File{Name: d.Name + ".env", Install: "/etc/" + d.Name + "/env", Private: true}, "app.env.tmpl", u)
+}
+
+// newUnit fills in the app's command and variables as the lab does, with production's values.
+func (d *deployment) newUnit() (*unit, error) {
+	app := d.planned.App
+	u := &unit{deployment: d, Env: map[string]string{}, Secrets: map[string]string{}, Backlog: d.spec().Backlog(),
+		State: strings.Contains(appText(app), "{dir}"), OwnRunDir: path.Dir(d.App.Addr) == "/run/"+d.Name, GOMAXPROCS: strconv.Itoa(d.cpus())}
+	if app.GOMAXPROCS > 0 {
+		u.GOMAXPROCS = strconv.Itoa(app.GOMAXPROCS)
+	}
+	host, port, socket := "127.0.0.1", "9000", d.App.Addr
+	if !d.App.Unix {
+		host, port, _ = net.SplitHostPort(d.App.Addr)
+		u.Port, socket = port, "/run/"+d.Name+"/app.sock"
+	}
+	values := map[string]string{
+		"host": host, "port": port, "addr": d.App.Addr, "socket": socket, "listen": d.App.URL, "dir": "/var/lib/" + d.Name,
+		"servebench": "/usr/local/bin/servebench", "gomaxprocs": u.GOMAXPROCS, "connections": strconv.Itoa(d.spec().Connections),
+	}
+	all := map[string]string{}
+	for name, value := range app.Env {
+		if !envName.MatchString(name) {
+			return nil, fmt.Errorf("systemd cannot set a variable named %q; rename it in the study", name)
+		}
+		all[name] = stack.FillText(value, values)
+		if strings.Contains(value, record.Mask) || namesService(app, value) {
+			u.Secrets[name] = all[name]
+		} else {
+			u.Env[name] = all[name]
+		}
+	}
+	maps.Copy(all, values)
+	u.Command = strings.TrimSpace(stack.FillCommand(app.Command, all))
+	if !compound.MatchString(unquoted(u.Command)) {
+		u.Command = "exec " + u.Command
+	}
+	return u, nil
+}
+
+// unquoted leaves only the text in which sh would see separators.
+func unquoted(command string) string { return quoted.ReplaceAllString(command, "x") }
+
+func appText(app study.App) string {
+	return app.Command + "\n" + strings.Join(slices.Collect(maps.Values(app.Env)), "\n")
+}
+
+func namesService(app study.App, text string) bool {
+	return slices.ContainsFunc(app.Services, func(s study.Service) bool { return strings.Contains(text, "{"+s.Name+".") })
+}
+
+// decideInherit judges whether the app takes a socket from systemd. The run
+// cannot prove it, and an app that does not would find its address taken.
+func (d *deployment) decideInherit(given *bool, command string) {
+	app, execs := d.planned.App, endsInExec.MatchString(unquoted(command))
+	switch {
+	case given != nil:
+		if d.Inherit = *given; d.Inherit && !execs {
+			d.note("Put exec before the last command in ExecStart: systemd passes the socket to the first process only.")
+		}
+	case execs && len(app.Links()) > 1 && !namesAddress.MatchString(appText(app)):
+		d.Inherit = true
+		d.note("The app finds its link in LISTEN, so it is taken to accept a socket from systemd, as serve.Run does. If it does not, export with --inherit-socket=false.")
+	default:
+		d.note("The app opens its own socket, so %s.socket is not installed, and a restart refuses requests for a moment. "+
+			"If it can take one from systemd, as serve.Run does, export with --inherit-socket.", d.Name)
+	}
+}
+
+func (d *deployment) noteNeeds(u *unit) {
+	app := d.planned.App
+	if strings.Contains(app.Command, "{servebench}") {
+		d.note("The app is one of servebench's own. Put your command in ExecStart, or servebench in /usr/local/bin.")
+	}
+	if u.State && app.Build != "" {
+		d.note("{dir} is now /var/lib/%s. Put there what the build wrote: %s", d.Name, app.Build)
+	} else {
+		d.note("Put the app's files in /opt/%s, where its command runs.", d.Name)
+	}
+	if localPath.MatchString(appText(app)) {
+		d.note("The app's command or variables name a temporary or home directory, which the service cannot see. Change the path in %s.service.", d.Name)
+	}
+	for _, s := range app.Services {
+		d.note("The lab started the service %s, which is not exported. Run your own, and replace each {%[1]s.NAME} with its value.", s.Name)
+	}
+}
+
+// unitWord quotes text as one word of a unit, in which systemd then expands
+// nothing. Only command lines treat "$" as special.
+func unitWord(command bool, text string) string {
+	var out strings.Builder
+	for _, c := range []byte(text) {
+		switch {
+		case c == '\\' || c == '"':
+			out.WriteString(`\` + string(c))
+		case c == '%' || c == '$' && command:
+			out.Write([]byte{c, c})
+		case c < ' ' || c == 0x7f:
+			fmt.Fprintf(&out, `\x%02x`, c)
+		default:
+			out.WriteByte(c)
+		}
+	}
+	return `"` + out.String() + `"`
+}
+
+var envFileEscapes = strings.NewReplacer(`\`, `\\`, `"`, `\"`, `$`, `\$`, "`", "\\`")
+
+func envFileWord(text string) string { return `"` + envFileEscapes.Replace(text) + `"` }
