@@ -20,6 +20,7 @@ import (
 // Guesses at the time outside the budget, for apps that start at once.
 const (
 	guessedBoots        = 10
+	guessedConnect      = 200 * time.Microsecond
 	guessedStart        = 100 * time.Millisecond
 	guessedServiceStart = 500 * time.Millisecond
 )
@@ -107,7 +108,8 @@ func planOf(s *study.Study) dryRun {
 			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeSettings(c.Via), missing})
 			plan.MissingTools = append(plan.MissingTools, missing...)
 			if len(missing) == 0 {
-				starting += guessedBoots * (guessedStart + time.Duration(len(c.App.Services))*guessedServiceStart)
+				starting += guessedBoots * (guessedStart + time.Duration(g.Connections)*guessedConnect +
+					time.Duration(len(c.App.Services))*guessedServiceStart)
 			}
 		}
 		if starting > 0 {
@@ -129,7 +131,11 @@ func missingTools(c study.Contender) []string {
 }
 
 func describeLoad(g study.Group) string {
-	parts := []string{strings.TrimSpace(cmp.Or(g.Request.Method, "GET") + " " + g.Request.Path), "up to 100 connections"}
+	path := "/"
+	if slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.App.URL != "" }) {
+		path = "the URL's path"
+	}
+	parts := []string{cmp.Or(g.Request.Method, "GET") + " " + cmp.Or(g.Request.Path, path), "up to 100 connections"}
 	if g.Connections > 0 {
 		parts[1] = format.Plural(g.Connections, "connection")
 	}
