@@ -102,7 +102,7 @@ func (f *appFlags) appNames() []string {
 var (
 	// launcher matches the words of a command that say how the app is run, not which it is.
 	launcher = regexp.MustCompile(`^(exec|env|sh|bash|go|run|docker|npx|uv|node|deno|bun|ruby|php|perl|java|dotnet|python[\d.]*|\{servebench\}|servebench|app)$`)
-	plain    = regexp.MustCompile(`^\pL[\pL\pN._-]{0,39}$`)
+	plain    = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
 )
 
 func guessName(app study.App) string {
@@ -122,7 +122,7 @@ func guessName(app study.App) string {
 			break
 		}
 		name := path.Base(strings.Trim(word, `'"`))
-		if !strings.Contains(word, "=") && !launcher.MatchString(name) && plain.MatchString(name) {
+		if !strings.Contains(word, "=") && !launcher.MatchString(name) && plain.MatchString(name) && len(name) <= 40 {
 			if ext := path.Ext(name); slices.Contains([]string{".py", ".js", ".mjs", ".ts", ".rb", ".go", ".php", ".pl", ".sh", ".jar", ".dll"}, ext) {
 				name = strings.TrimSuffix(name, ext)
 			}

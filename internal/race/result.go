@@ -4,12 +4,15 @@ import (
 	"cmp"
 	"net/http"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/stats"
 	"github.com/servebench/servebench/internal/study"
 )
+
+var midSentence = strings.NewReplacer("Undecided: ", "it is undecided: ", "No winner on", "there is no winner on")
 
 // Result sums up what has been measured so far.
 func (f *Field) Result() Result {
@@ -35,7 +38,7 @@ func (f *Field) Result() Result {
 	proxied := slices.DeleteFunc(slices.Clone(racing), func(c record.Contender) bool { return c.Path[0].Tier != stack.ProxyTier })
 	if len(proxied) >= 2 && len(proxied) < len(racing) {
 		g.Proxied = new(f.verdict(proxied))
-		g.Proxied.Summary = "Behind a proxy: " + g.Proxied.Summary
+		g.Proxied.Summary = "Behind a proxy, " + midSentence.Replace(g.Proxied.Summary)
 	}
 
 	warnings := f.review(g)
