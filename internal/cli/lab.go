@@ -69,7 +69,7 @@ func (s *session) divideCPUs(remote bool) error {
 	}
 	facts, lab := &s.run.Host, s.lab
 	facts.ServerCPUs, lab.ServerCPUs, lab.ServerCores = servers, servers, float64(host.Parallelism(servers))
-	if facts.CPUQuota > 0 {
+	if lab.Quota = facts.CPUQuota; lab.Quota > 0 {
 		// A quota is granted by the period, so a short slice may use more than it.
 		lab.ServerCores = float64(max(len(servers), 1))
 	}

@@ -69,6 +69,8 @@ type Lab struct {
 	// generator draws on it too.
 	ServerCores float64
 	SharedCPU   bool
+	// Quota is a cgroup's limit, in cores, on the generator and the servers together, or 0.
+	Quota float64
 	// OpenFiles is the limit on descriptors, or 0 if it is not known.
 	OpenFiles int
 

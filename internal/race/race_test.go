@@ -259,6 +259,14 @@ func TestNoWinnerWhenTheGeneratorIsTheLimit(t *testing.T) {
 	}
 }
 
+func TestIdleCPUIsCountedWithinAQuota(t *testing.T) {
+	for quota, want := range map[float64]float64{0: 0.75, 2: 0.5} {
+		tr := newTrial(1, apps{"a/direct": {Rate: 9000}})
+		tr.lab.ServerCores, tr.lab.Quota = 4, quota
+		within(t, "idle CPU", *tr.race(t).Contenders[0].IdleCPU, want, 0.02)
+	}
+}
+
 func TestDeferredWorkIsCharged(t *testing.T) {
 	tr := newTrial(1, apps{"a/direct": {Rate: 10000, Deferred: 25 * time.Microsecond}})
 	c := tr.race(t).Contenders[0]

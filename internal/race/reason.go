@@ -45,8 +45,15 @@ func (f *Field) explain(c *record.Contender, e *entry) {
 	}
 	top := slices.MaxFunc(c.Tiers, func(a, b record.Tier) int { return cmp.Compare(a.Cores, b.Cores) })
 	busy := cores / f.lab.ServerCores
+	var generatorCores float64
+	if !f.lab.Source.Info().Remote {
+		generatorCores = perSecond(e.tally.total.CPU.Seconds(), e.tally.span)
+	}
 	if f.lab.SharedCPU {
-		busy += perSecond(e.tally.total.CPU.Seconds(), e.tally.span) / f.lab.ServerCores
+		busy += generatorCores / f.lab.ServerCores
+	}
+	if f.lab.Quota > 0 {
+		busy = max(busy, (cores+generatorCores)/f.lab.Quota)
 	}
 	if busy > 0.5 {
 		busy = max(busy, e.tally.serverIdle.busy())
