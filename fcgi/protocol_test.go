@@ -299,8 +299,8 @@ func TestRetainedRequestSeesNoOtherData(t *testing.T) {
 		for i, r := range requests {
 			r.Header.Add("X-Id", "added")
 			body, err := io.ReadAll(r.Body)
-			equal(t, "retained", fmt.Sprint(r.URL, r.Header, ProcessEnv(r), writers[i].Header(), body, err, r.Context().Err()),
-				fmt.Sprintf("/%d map[X-Id:[%[1]d added] X-Next:[next]] map[REMOTE_USER:%[1]d] map[X-Id:[%[1]d]] [] %v %v", i, http.ErrBodyReadAfterClose, context.Canceled))
+			equal(t, "retained", fmt.Sprint(r.URL, r.Header, ProcessEnv(r), writers[i].Header(), len(body), err, r.Context().Err()),
+				fmt.Sprintf("/%d map[X-Id:[%[1]d added] X-Next:[next]] map[REMOTE_USER:%[1]d] map[X-Id:[%[1]d]] 0 %v %v", i, http.ErrBodyReadAfterClose, context.Canceled))
 		}
 	})
 }

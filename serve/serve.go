@@ -61,11 +61,15 @@ func RunContext(ctx context.Context, handler http.Handler) error {
 	if addr.Protocol == "http" {
 		srv = newHTTPServer(handler)
 	}
-	failed := make(chan error, 1)
-	go func() { failed <- srv.Serve(l) }()
+	var serveErr error
+	stopped := make(chan struct{})
+	go func() {
+		defer close(stopped)
+		serveErr = srv.Serve(l)
+	}()
 	select {
-	case err := <-failed:
-		return errors.Join(fmt.Errorf("serve: %s: %w", addr, err), srv.Close())
+	case <-stopped:
+		return errors.Join(fmt.Errorf("serve: %s: %w", addr, serveErr), srv.Close())
 	case <-ctx.Done():
 	}
 
@@ -75,7 +79,7 @@ func RunContext(ctx context.Context, handler http.Handler) error {
 	if errors.Is(err, context.DeadlineExceeded) {
 		err = errors.Join(fmt.Errorf("serve: requests were cut off after %v; raise DRAIN_TIMEOUT to wait longer", timeout), srv.Close())
 	}
-	<-failed
+	<-stopped
 	return err
 }
 
