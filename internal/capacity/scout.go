@@ -1,0 +1,78 @@
+package capacity
+
+import (
+	"context"
+	"math"
+	"time"
+
+	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/load"
+)
+
+const (
+	// Each step of the scouting has widening times the connections of the last.
+	widening = 4
+	// worthwhile is the rise in throughput for which another step is taken.
+	worthwhile = 1.25
+	// longestBacklog bounds the connections to the work of this long, so that they drain before a timeout.
+	longestBacklog = 2 * time.Second
+)
+
+// limits is what a closed loop shows of a contender.
+type limits struct {
+	// saturated has its throughput, costs and bottleneck at full load.
+	saturated record.Contender
+	// latency is the mean with one request at a time.
+	latency time.Duration
+	// enough is the connections that saturate it, unless capped says that more would be needed.
+	enough int
+	capped bool
+}
+
+// scout adds connections, up to most, until the throughput stops rising. It
+// gives nil if the contender drops out. step is the shortest burst.
+func scout(ctx context.Context, lane *race.Lane, most int, step time.Duration) (*limits, error) {
+	var l limits
+	var best *race.Sample
+	var latest time.Duration
+	for n := 1; l.enough < most; n = min(n*widening, most) {
+		s, err := lane.Insist(ctx, load.Burst{Duration: max(step, widening*latest), Connections: n})
+		if s == nil {
+			return nil, err
+		}
+		if best == nil {
+			if s.OK == 0 {
+				lane.DropFor(&s.Result.Result)
+				return nil, nil
+			}
+			l.latency = s.Latency.Mean()
+		} else if s.Rate() < worthwhile*best.Rate() {
+			// One more step's worth, since the last may have been just short of saturation.
+			if l.capped = false; s.Failed == 0 && s.Starved == 0 {
+				l.enough, latest = n, s.Latency.Mean()
+			}
+			break
+		}
+		best, l.enough, l.capped, latest = s, n, true, s.Latency.Mean()
+	}
+	s, err := lane.Insist(ctx, load.Burst{Duration: max(4*step, 2*widening*latest), Connections: l.enough})
+	if s == nil {
+		return nil, err
+	}
+	if s.OK == 0 {
+		s = best
+	}
+	l.saturated = lane.Describe(s)
+	// Where the connections are the limit, requests meet no queue and no busy CPU.
+	l.capped = l.capped && s.Latency.Mean() < l.latency*3/2 && (l.saturated.Bottleneck == race.LimitWaiting || l.saturated.Bottleneck == "")
+	return &l, nil
+}
+
+// connections is how many the open loop gets. By Little's law they can all be
+// busy only when requests take twice what the objective allows, or when the
+// contender is saturated anyway.
+func (l *limits) connections(slo SLO, most int) int {
+	backlog := min(2*slo.loosest(), longestBacklog)
+	return min(most, max(l.enough, int(math.Ceil(l.saturated.RPS*backlog.Seconds()))))
+}

@@ -1,0 +1,157 @@
+package capacity
+
+import (
+	"cmp"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/record"
+)
+
+// nearPeak is the share of the closed loop's throughput from which an edge has the same cause.
+const nearPeak = 0.85
+
+// record sums a contender's search up.
+func (s *subject) record(target float64) record.Capacity {
+	c := record.Capacity{Contender: s.name, SLO: s.slo.String(), Connections: s.connections, TargetRate: target, Curve: s.curve()}
+	if c.Outcome, c.Rate = s.conclude(); c.Rate == nil {
+		c.Summary = s.withoutRate(c)
+		return c
+	}
+	c.Saturates = s.saturated.Bottleneck
+	atPeak := c.Rate.Estimate >= nearPeak*s.saturated.RPS
+	holds := fmt.Sprintf("%s holds at least %s requests a second within %s", s.name, format.Rate(c.Rate.Estimate), c.SLO)
+	switch {
+	case s.capped && atPeak:
+		c.Outcome, c.Saturates = record.CapacityGenerator, race.LimitGenerator
+		c.Summary = fmt.Sprintf("%s. The generator ran out of connections first, at %s; raise -c.", holds, format.Count(s.connections))
+	case c.Outcome == record.CapacityGenerator || c.Saturates == race.LimitGenerator && atPeak:
+		c.Outcome, c.Saturates = record.CapacityGenerator, race.LimitGenerator
+		c.Summary = holds + ". The generator ran out first; give the servers fewer CPUs with --cpus, or add a --generator."
+	default:
+		c.Summary = fmt.Sprintf("%s holds %s requests a second within %s (95%% interval %s to %s).",
+			s.name, format.Rate(c.Rate.Estimate), c.SLO, format.Rate(c.Rate.Low), format.Rate(c.Rate.High))
+		if c.Saturates == race.LimitGenerator {
+			c.Saturates = ""
+		}
+		c.Summary += s.saturation(c.Saturates)
+	}
+	if target > 0 {
+		var sentence string
+		c.CoresNeeded, sentence = s.cores(c)
+		c.Summary += " " + sentence
+	}
+	return c
+}
+
+func (s *subject) withoutRate(c record.Capacity) string {
+	if c.Outcome == record.CapacityUnmet {
+		first := slices.MinFunc(slices.DeleteFunc(slices.Clone(s.windows), met), func(a, b window) int { return cmp.Compare(a.Rate, b.Rate) })
+		how := "at no rate that was tried"
+		if passed := s.count(met); passed > 0 {
+			how = fmt.Sprintf("steadily at no rate, and in only %d of %d windows", passed, len(s.windows))
+		}
+		text := fmt.Sprintf("%s meets %s %s: even at %s requests a second, %s.", s.name, c.SLO, how, format.Rate(first.Rate), first.Missed)
+		if first.generator {
+			return text + " The generator's own delay caused that; use a quieter machine, or loosen the objective."
+		}
+		return text + " Loosen the objective, or make the app quicker."
+	}
+	text := fmt.Sprintf("%s has no figure: its search ended after %s", s.name, format.Plural(len(s.windows), "window"))
+	for _, step := range slices.Backward(c.Curve) {
+		if step.Met {
+			text += fmt.Sprintf(", of which the highest to meet %s was at %s requests a second", c.SLO, format.Rate(step.Rate))
+			break
+		}
+	}
+	if s.progress() == 1 {
+		return text + ". Raise --budget."
+	}
+	return text + "."
+}
+
+func (s *subject) saturation(bottleneck string) string {
+	peak := format.Rate(s.saturated.RPS)
+	switch bottleneck {
+	case "":
+		return ""
+	case race.LimitWaiting:
+		return fmt.Sprintf(" It saturates near %s with CPU to spare: requests wait on something else, such as a lock, a pool or I/O.", peak)
+	}
+	return fmt.Sprintf(" The %s saturates first, near %s.", bottleneck, peak)
+}
+
+// cores works out what the target rate needs, by tier, and says it.
+func (s *subject) cores(c record.Capacity) (map[string]float64, string) {
+	target, times := format.Rate(c.TargetRate), c.TargetRate/c.Rate.Estimate
+	switch {
+	case !slices.ContainsFunc(s.saturated.Tiers, func(t record.Tier) bool { return t.Name == "app" }) || s.saturated.Bottleneck == "":
+		return nil, fmt.Sprintf("The cores for %s a second are not known, since the app's CPU could not be seen.", target)
+	case c.Saturates == race.LimitWaiting && times > 1:
+		return nil, fmt.Sprintf("It is not CPU-bound, so more cores will not bring it to %s a second: that takes %s times the workers or copies, if what they wait on keeps up.",
+			target, format.Number(math.Ceil(times*10)/10))
+	}
+	// Scaling the cores at saturation by the rate that was held keeps the slack that the objective needs.
+	share, about := times, "about"
+	if c.Saturates == race.LimitWaiting || c.Saturates == race.LimitGenerator || c.Saturates == "" {
+		share, about = c.TargetRate/s.saturated.RPS, "the CPU time of"
+	}
+	needed := map[string]float64{}
+	var total float64
+	var parts []string
+	for _, tier := range s.saturated.Tiers {
+		needed[tier.Name] = rounded(share * tier.Cores)
+		total += needed[tier.Name]
+		parts = append(parts, tier.Name+" "+format.Number(needed[tier.Name]))
+	}
+	text := fmt.Sprintf("%s a second need %s %s cores", target, about, format.Number(total))
+	if len(parts) > 1 {
+		text += " (" + strings.Join(parts, ", ") + ")"
+	}
+	if times > 1 {
+		text += ", if it scales in proportion"
+	}
+	return needed, text + "."
+}
+
+// warnings qualify a figure that rests on windows too small for the objective.
+func (s *subject) warnings(c record.Capacity) []record.Warning {
+	if c.Rate == nil {
+		return nil
+	}
+	length := s.length(c.Rate.Estimate)
+	need := max(shortestWindow.Seconds(), s.slo.samples()/c.Rate.Estimate, latenciesAWindow*s.search.latency.Seconds())
+	if length >= shortestWindow && length.Seconds() >= need/2 {
+		return nil
+	}
+	return []record.Warning{{Code: "short-windows", Message: fmt.Sprintf(
+		"Windows of %s were too short to judge the objective well, so the rate may read high. Raise --budget to %s for each contender.",
+		format.Duration(length), format.Seconds(2*fewestWindows*math.Ceil(need)))}}
+}
+
+// verdict names a winner only if its interval lies above those of all the others.
+func verdict(all []record.Capacity) record.Verdict {
+	v := record.Verdict{Kind: record.Undecided, Best: []string{}, Summary: "No contender has a rate that meets the objective."}
+	rated := slices.DeleteFunc(slices.Clone(all), func(c record.Capacity) bool { return c.Rate == nil })
+	if len(rated) == 0 {
+		return v
+	}
+	leader := slices.MaxFunc(rated, func(a, b record.Capacity) int { return cmp.Compare(a.Rate.Estimate, b.Rate.Estimate) })
+	v.Best = []string{leader.Contender}
+	for _, c := range all {
+		beaten := c.Outcome == record.CapacityUnmet || c.Outcome == record.CapacityFound && c.Rate.High < leader.Rate.Low
+		if !beaten && c.Contender != leader.Contender {
+			v.Best = append(v.Best, c.Contender)
+		}
+	}
+	if len(v.Best) == 1 {
+		v.Kind, v.Summary = record.Winner, leader.Contender+" holds the most."
+	} else {
+		v.Summary = fmt.Sprintf("Undecided: %s is ahead, but not surely of %s.", leader.Contender, strings.Join(v.Best[1:], " or "))
+	}
+	return v
+}

@@ -1,0 +1,87 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"slices"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/capacity"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/load"
+)
+
+func init() { register(newCapacity) }
+
+type capacityFlags struct {
+	planFlags
+	slo, targetRate string
+}
+
+func newCapacity() *cobra.Command {
+	var f capacityFlags
+	cmd := &cobra.Command{
+		Use:   "capacity [SUITE | FILE.yaml] --slo OBJECTIVE",
+		Short: "Find the highest rate that each contender holds within an objective",
+		Long: "capacity sends open-loop load in windows of seconds, over several restarts, and closes in on the\n" +
+			"highest rate that meets the objective. It gives that rate as an interval, the curve of latency\n" +
+			"against load, and the tier that saturates first.",
+		Example: `  servebench capacity --app './myapp -port {port}' --via nginx-http --slo 'p99<20ms,errors<0.1%'
+  servebench capacity study.yaml --slo 'p50<5ms,p99.9<100ms' --target-rate 20000`,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringVar(&f.slo, "slo", "", "the `OBJECTIVE`: bounds on percentiles, mean, max and errors, such as 'p99<20ms,errors<0.1%'")
+	flags.StringVar(&f.targetRate, "target-rate", "", "say how many cores this `RATE` needs")
+	f.add(cmd)
+	flags.Lookup("budget").Usage = "time under load for one group; starting the processes is extra (default 25s for each contender, and at least 40s)"
+	flags.Lookup("connections").Usage = "the open loop's connections; a `LIST` makes one group for each (default: as many as the objective needs, up to 1000)"
+	flags.Lookup("slice").Hidden = true
+	return cmd
+}
+
+func (f *capacityFlags) run(cmd *cobra.Command, args []string) (err error) {
+	var options capacity.Options
+	if options.SLO, err = capacity.ParseSLO(f.slo); err != nil {
+		return usagef("--slo: %w", err)
+	}
+	if cmd.Flags().Changed("target-rate") {
+		if options.TargetRate, err = load.ParseRate(f.targetRate); err != nil {
+			return usagef("--target-rate: %w", err)
+		}
+	}
+	plan, err := f.study(cmd, args)
+	if err != nil {
+		return err
+	}
+	return runJob(cmd.Context(), &f.planFlags, job{
+		kind: record.KindCapacity, study: plan, open: f.openForRates,
+		work: func(ctx context.Context, s *session) error { return findCapacities(ctx, s, options) },
+	})
+}
+
+// openForRates makes the run's directory, unless the source of load cannot keep to a rate.
+func (f *planFlags) openForRates(s *session) error {
+	if info := s.lab.Source.Info(); !info.OpenLoop {
+		return usagef("%s cannot send at a fixed rate; leave out --driver, or use --driver vegeta", info.Name)
+	}
+	return s.create(f.out)
+}
+
+func findCapacities(ctx context.Context, s *session, options capacity.Options) error {
+	groups := measurableGroups(s)
+	for i, g := range groups {
+		s.bar.part(g.Name, float64(i)/float64(len(groups)), float64(i+1)/float64(len(groups)))
+		earlier := s.run.Capacity
+		save := func(result capacity.Result) error {
+			s.run.Capacity = slices.Concat(earlier, result.Capacities)
+			return s.setGroup(i, result.Result)
+		}
+		result, err := capacity.Find(ctx, s.lab, g, options, save)
+		if err := cmp.Or(err, save(result)); err != nil {
+			return err
+		}
+	}
+	return nil
+}
