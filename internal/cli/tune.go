@@ -1,0 +1,97 @@
+package cli
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"slices"
+	"strings"
+
+	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/tune"
+)
+
+func init() { register(newTune) }
+
+type tuneFlags struct {
+	planFlags
+	knobs, from, search []string
+}
+
+func newTune() *cobra.Command {
+	var f tuneFlags
+	cmd := &cobra.Command{
+		Use:   "tune [SUITE | FILE.yaml]",
+		Short: "Search for better settings, and confirm the gain",
+		Long: "tune starts from the first contender and searches its link, proxy workers, upstream pool, buffering,\n" +
+			"GOMAXPROCS, GOGC and your own knobs, dropping losers early. It then races the best against the\n" +
+			"starting point on new processes, and claims a gain only if that race shows one.",
+		Example: `  servebench tune --via nginx-http --from pool=0
+  servebench tune --app './myapp -port {port}' --via nginx-http
+  servebench tune --app './myapp -port {port} -db-pool {POOL}' --via direct --knob POOL=4,16,64 --search knobs`,
+		RunE: f.run,
+	}
+	flags := cmd.Flags()
+	flags.StringArrayVar(&f.knobs, "knob", nil, "try `NAME=A,B,C` in the app's environment and as {NAME} in its command, starting from A (repeatable)")
+	flags.StringSliceVar(&f.from, "from", nil, "adjust the starting point with `KEY=VALUE`, such as pool=0 (repeatable)")
+	flags.StringSliceVar(&f.search, "search", nil, "vary only this `LIST` of link, workers, pool, buffering, gomaxprocs, gogc, knobs or a knob's name")
+	f.add(cmd)
+	flags.Lookup("budget").Usage = "time under load, a quarter of it for the confirming race; starting the processes is extra (default 2m)"
+	return cmd
+}
+
+func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
+	plan, err := f.study(cmd, args)
+	if err != nil {
+		return err
+	}
+	if err := addKnobs(plan, f.knobs); err != nil {
+		return usagef("--knob: %w", err)
+	}
+	space, err := tune.NewSpace(plan, f.from, f.search)
+	if err != nil {
+		return usage(err)
+	}
+	groups := plan.Groups
+	plan.Groups = []study.Group{space.Start()}
+	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindTune, study: plan, work: func(ctx context.Context, s *session) error {
+		s.warnFirstGroup(groups)
+		save := func(result tune.Result) error {
+			s.run.Tune, s.study.Groups[0] = &result.Tune, result.Plan
+			return s.setGroup(0, result.Result)
+		}
+		result, err := tune.Run(ctx, s.lab, space, save)
+		if nothing := new(tune.NothingError); errors.As(err, &nothing) {
+			err = usage(err)
+		} else if err == nil && result.Tune.Outcome == record.TuneUnfinished {
+			err = &exitError{exitNoResult, errors.New("the starting point gave no usable result; the reason is in the report")}
+		}
+		return cmp.Or(err, save(result))
+	}})
+}
+
+// warnFirstGroup says that a command which takes one group has left the others out.
+func (s *session) warnFirstGroup(groups []study.Group) {
+	if len(groups) > 1 {
+		s.warn("first-group", fmt.Sprintf("%s takes one load, so only the first of the study's %d groups was run (%s). Choose another with -c or --gomaxprocs.",
+			s.run.Kind, len(groups), groups[0].Name))
+	}
+}
+
+// addKnobs reads each NAME=A,B,C. One replaces the study's knob of the same name.
+func addKnobs(plan *study.Study, texts []string) error {
+	for _, text := range texts {
+		name, list, _ := strings.Cut(text, "=")
+		values, _ := parseEach("", strings.Split(list, ","), func(value string) (string, error) { return value, nil })
+		if len(values) < 2 {
+			return fmt.Errorf("%.60q has nothing to choose from; give two values or more, as in --knob POOL=4,16,64", text)
+		}
+		knob := study.Knob{Name: strings.TrimSpace(name), Values: values}
+		plan.Knobs = append(slices.DeleteFunc(plan.Knobs, func(k study.Knob) bool { return k.Name == knob.Name }), knob)
+	}
+	return plan.Validate()
+}

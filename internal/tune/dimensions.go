@@ -1,0 +1,118 @@
+package tune
+
+import (
+	"cmp"
+	"maps"
+	"os"
+	"slices"
+	"strconv"
+	"strings"
+
+	"github.com/servebench/servebench/internal/stack"
+)
+
+// The dimensions that every app may have. A knob is one more, under its own name.
+const (
+	link       = "link"
+	workers    = "workers"
+	pool       = "pool"
+	buffering  = "buffering"
+	gomaxprocs = "gomaxprocs"
+	gogc       = "GOGC"
+)
+
+var builtIn = []string{link, workers, pool, buffering, gomaxprocs, gogc}
+
+// changes are the values in which a candidate differs from the start, by dimension.
+type changes map[string]string
+
+func (c changes) String() string {
+	var parts []string
+	for _, name := range slices.Sorted(maps.Keys(c)) {
+		parts = append(parts, name+"="+c[name])
+	}
+	return cmp.Or(strings.Join(parts, " "), "start")
+}
+
+// dimension is one thing to vary. start is its value at the starting point.
+type dimension struct {
+	name, start string
+	values      []string
+}
+
+// with returns a copy of c in which d has that value.
+func (c changes) with(d dimension, value string) changes {
+	next := changes{}
+	maps.Copy(next, c)
+	if next[d.name] = value; value == d.start {
+		delete(next, d.name)
+	}
+	return next
+}
+
+// site is what only a running start can tell.
+type site struct {
+	// cores are the servers', and connections the study's, which may be 0.
+	cores, connections int
+	goApp              bool
+}
+
+// dimensions lists what can be varied at a site.
+func (s *Space) dimensions(at site) (all []dimension) {
+	add := func(name, start string, values ...string) {
+		d := dimension{name: name, start: start, values: []string{start}}
+		for _, value := range values {
+			if !slices.Contains(d.values, value) {
+				d.values = append(d.values, value)
+			}
+		}
+		wanted := len(s.only) == 0 || slices.Contains(s.only, name) || s.isKnob(name) && slices.Contains(s.only, "knobs")
+		if wanted && len(d.values) > 1 {
+			all = append(all, d)
+		}
+	}
+	via, app, cores := s.start.Via, s.start.App, at.cores
+	threads := numbers(1, max(1, cores/2), cores, 2*cores)
+
+	var kinds []string
+	for _, other := range s.vias {
+		kinds = append(kinds, other.Kind)
+	}
+	add(link, via.Kind, kinds...)
+	now := stack.Effective(via, at.connections, nil).Values()
+	if via.Takes(workers) {
+		add(workers, cmp.Or(numberOrNone(via.Settings.Workers), strconv.Itoa(cores)), threads...)
+	}
+	if via.Takes(pool) {
+		add(pool, cmp.Or(now[pool], "stock"), numbers(stack.DefaultPool(at.connections), 16, 0)...)
+	}
+	if via.Takes(buffering) {
+		add(buffering, now[buffering], "true", "false")
+	}
+	// Asking for a Go setting by name overrules the guess that the app is not Go.
+	forGo := func(name string) bool { return app.URL == "" && (at.goApp || slices.Contains(s.only, name)) }
+	if forGo(gomaxprocs) || strings.Contains(app.Command, "{gomaxprocs}") {
+		add(gomaxprocs, cmp.Or(app.Env["GOMAXPROCS"], numberOrNone(app.GOMAXPROCS), strconv.Itoa(cores)), threads...)
+	}
+	if forGo(gogc) && !s.isKnob(gogc) {
+		add(gogc, cmp.Or(app.Env[gogc], os.Getenv(gogc), "100"), "200", "400")
+	}
+	for _, knob := range s.knobs {
+		add(knob.Name, app.Env[knob.Name], knob.Values...)
+	}
+	return all
+}
+
+func numbers(ns ...int) (texts []string) {
+	for _, n := range ns {
+		texts = append(texts, strconv.Itoa(n))
+	}
+	return texts
+}
+
+func numberOrNone(n int) string {
+	if n <= 0 {
+		return ""
+	}
+	return strconv.Itoa(n)
+}

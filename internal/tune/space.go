@@ -1,0 +1,227 @@
+package tune
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/study"
+)
+
+// mostKnobValues keeps a search within what a budget of minutes can tell apart.
+const mostKnobValues = 200
+
+// Space is a starting point, and what may be changed about it.
+type Space struct {
+	// group has the load, and start alone as its contender.
+	group study.Group
+	start study.Contender
+	// vias are those that the link may be changed to.
+	vias  []study.Via
+	knobs []study.Knob
+	// only limits the dimensions, unless it is empty.
+	only []string
+}
+
+// NewSpace starts from the first contender of the study's first group that
+// takes the settings in from, each KEY=VALUE. Its errors are bad input.
+func NewSpace(s *study.Study, from, only []string) (*Space, error) {
+	space := &Space{group: s.Groups[0], knobs: s.Knobs}
+	if err := space.checkKnobs(); err != nil {
+		return nil, err
+	}
+	var first error
+	for _, c := range space.group.Contenders {
+		err := space.startFrom(c, from)
+		if first = cmp.Or(first, err); err == nil {
+			first = nil
+			break
+		}
+	}
+	if first != nil {
+		return nil, fmt.Errorf("--from: %w", first)
+	}
+	if space.start.App.URL != "" && len(s.Knobs) > 0 {
+		return nil, errors.New("a server given by --url cannot be restarted with other knobs; pass --app")
+	}
+	space.findVias()
+	space.group.Contenders = []study.Contender{space.start}
+	for _, text := range only {
+		name, err := space.dimensionName(text, nil)
+		if err != nil {
+			return nil, fmt.Errorf("--search: %w", err)
+		}
+		space.only = append(space.only, name)
+	}
+	if len(space.dimensions(site{cores: 1, goApp: true})) == 0 {
+		return nil, space.nothingToSearch()
+	}
+	return space, nil
+}
+
+func (s *Space) checkKnobs() error {
+	values := 0
+	for _, knob := range s.knobs {
+		values += len(knob.Values)
+		if name := knob.Name; name != gogc && slices.Contains(builtIn, name) || slices.Contains([]string{"GOMAXPROCS", "PORT", "LISTEN"}, name) {
+			return fmt.Errorf("servebench sets or searches %s itself; give the knob another name", name)
+		}
+	}
+	if values > mostKnobValues {
+		return fmt.Errorf("the knobs have %d values; the limit is %d", values, mostKnobValues)
+	}
+	return nil
+}
+
+// NothingError says that the starting point has nothing that could be changed.
+type NothingError struct{ start string }
+
+func (e *NothingError) Error() string {
+	return "nothing that was asked for can be changed about " + e.start +
+		"; put a proxy in front with --via nginx-http, name a --knob, or widen --search"
+}
+
+func (s *Space) nothingToSearch() error { return &NothingError{s.start.Name()} }
+
+// dimensionName reads the name of a dimension, or one of also. "knobs" stands for all of those.
+func (s *Space) dimensionName(text string, also []string) (string, error) {
+	names := slices.Concat(builtIn, also)
+	if also == nil {
+		names = append(names, "knobs")
+	}
+	for _, knob := range s.knobs {
+		names = append(names, knob.Name)
+	}
+	if text = strings.TrimSpace(text); slices.Contains(names, text) {
+		return text, nil
+	}
+	if i := slices.IndexFunc(names, func(name string) bool { return strings.EqualFold(name, text) }); i >= 0 {
+		return names[i], nil
+	}
+	return "", study.Unknown("setting", text, names)
+}
+
+func (s *Space) startFrom(c study.Contender, from []string) error {
+	for _, knob := range s.knobs {
+		c.App = withEnv(c.App, knob.Name, knob.Values[0])
+	}
+	for _, setting := range from {
+		key, value, ok := strings.Cut(setting, "=")
+		if !ok {
+			return fmt.Errorf("%.60q is not KEY=VALUE, such as pool=0", setting)
+		}
+		name, err := s.dimensionName(key, []string{"gzip", "stock"})
+		if err != nil {
+			return err
+		}
+		if c, err = s.set(c, name, strings.TrimSpace(value)); err != nil {
+			return err
+		}
+	}
+	s.start = c
+	check := study.Study{Groups: []study.Group{{Contenders: []study.Contender{c}}}}
+	return check.Validate()
+}
+
+func withEnv(app study.App, name, value string) study.App {
+	env := map[string]string{}
+	maps.Copy(env, app.Env)
+	env[name], app.Env = value, env
+	return app
+}
+
+// set changes one thing about a contender.
+func (s *Space) set(c study.Contender, name, value string) (_ study.Contender, err error) {
+	switch {
+	case name == link:
+		c.Via, err = s.relink(c.Via, value)
+	case name == gomaxprocs:
+		// The variable would override the field.
+		c.App.Env = maps.Clone(c.App.Env)
+		delete(c.App.Env, "GOMAXPROCS")
+		c.App.GOMAXPROCS, err = study.ParseGOMAXPROCS(value)
+	case name == gogc || s.isKnob(name):
+		c.App = withEnv(c.App, name, value)
+	case c.Via.Proxy() == "":
+		err = fmt.Errorf("%s has no proxy for %s to act on; add --via nginx-http", c.Name(), name)
+	default:
+		err = c.Via.Settings.Set(name, value)
+		// A stock proxy has no pool of ours, so giving it one makes it the tuned kind.
+		c.Via.Settings.Stock = c.Via.Settings.Stock && name != pool
+	}
+	return c, err
+}
+
+func (s *Space) isKnob(name string) bool {
+	return slices.ContainsFunc(s.knobs, func(k study.Knob) bool { return k.Name == name })
+}
+
+// relink gives a via another kind, and keeps the settings that the new one takes.
+func (s *Space) relink(old study.Via, kind string) (study.Via, error) {
+	via, err := study.NewVia(kind)
+	if err != nil {
+		return old, err
+	}
+	if i := slices.IndexFunc(s.vias, func(v study.Via) bool { return v.Kind == kind }); i >= 0 {
+		via.Settings.Params = s.vias[i].Settings.Params
+	}
+	for key, value := range old.Settings.Values() {
+		if param, ok := strings.CutPrefix(key, "params."); ok {
+			key, value = "params", param+"="+value
+		}
+		if via.Takes(key) {
+			err = cmp.Or(err, via.Settings.Set(key, value))
+		}
+	}
+	return via, err
+}
+
+// findVias lists the other links of the start's proxy, and the app's other vias
+// in the study. A proxy is there for a reason, and so are TLS and the user's own
+// template, so no via that lacks them is listed.
+func (s *Space) findVias() {
+	start := s.start
+	endsTLS := func(v study.Via) bool { return strings.HasSuffix(v.Kind, "-tls") }
+	if start.Via.Settings.Template != "" {
+		return
+	}
+	add := func(via study.Via) {
+		listed := slices.ContainsFunc(s.vias, func(v study.Via) bool { return v.Kind == via.Kind })
+		if !listed && via.Kind != start.Via.Kind && via.Proxy() != "" && endsTLS(via) == endsTLS(start.Via) &&
+			slices.Contains(start.App.Links(), via.Link()) && (via.Takes("gzip") || !start.Via.Settings.Gzip) {
+			s.vias = append(s.vias, via)
+		}
+	}
+	for _, c := range s.group.Contenders {
+		if c.App.Name == start.App.Name {
+			add(c.Via)
+		}
+	}
+	for _, kind := range study.ViaKinds() {
+		if via, _ := study.NewVia(kind); via.Proxy() == start.Via.Proxy() {
+			add(via)
+		}
+	}
+}
+
+// contender is the start with changes. It is an error if they do not go together.
+func (s *Space) contender(c changes) (contender study.Contender, err error) {
+	contender = s.start
+	names := slices.Sorted(maps.Keys(c))
+	// The link goes first, since it decides which settings there are.
+	if i := slices.Index(names, link); i > 0 {
+		names[0], names[i] = link, names[0]
+	}
+	for _, name := range names {
+		if contender, err = s.set(contender, name, c[name]); err != nil {
+			return contender, err
+		}
+	}
+	return contender, contender.Via.Validate()
+}
+
+// Start is the load, with the starting point as its only contender.
+func (s *Space) Start() study.Group { return s.group }

@@ -1,0 +1,194 @@
+// Package tune searches a contender's settings, and confirms the best against
+// the starting point in a fresh race. The space and the search are pure; heat.go
+// runs the servers. It may import every stage but report and cli.
+package tune
+
+import (
+	"cmp"
+	"context"
+	"fmt"
+	"math"
+	"time"
+
+	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
+)
+
+const (
+	// DefaultBudget is the time under load, the confirming race included.
+	DefaultBudget = 2 * time.Minute
+	// searchShare of the budget is for the search.
+	searchShare = 0.75
+	// challengerName labels the via of the candidate in the confirming race.
+	challengerName = "tuned"
+	// quickConnections is what a race chooses for an app that needs no fewer.
+	quickConnections = 100
+)
+
+// Result is the confirming race, its plan, and the search that led to it.
+type Result struct {
+	race.Result
+	Plan study.Group
+	Tune record.Tune
+}
+
+type tuner struct {
+	// trials is the lab for the search, which keeps no files and reports no progress.
+	lab, trials *race.Lab
+	space       *Space
+	search      *search
+	result      Result
+}
+
+// Run searches and confirms, and calls save as it goes. With an error, the
+// result has what was measured until then.
+func Run(ctx context.Context, lab *race.Lab, space *Space, save func(Result) error) (Result, error) {
+	budget := cmp.Or(space.group.Budget, DefaultBudget)
+	t := &tuner{lab: lab, trials: lab.Quiet(), space: space}
+	t.trials.Keep = nil
+	t.result.Plan = space.group
+	t.result.Tune = record.Tune{
+		Outcome: record.TuneUnfinished, Start: space.start.Name(), Trials: []record.Trial{},
+		Summary: "The search was not finished, so no gain is claimed.",
+	}
+	at, err := t.visit(ctx)
+	if err != nil || at == nil {
+		return t.result, err
+	}
+	t.search = &search{
+		dimensions: space.dimensions(*at), heat: t.heat, budget: time.Duration(searchShare * float64(budget)),
+		valid:   func(c changes) bool { _, err := space.contender(c); return err == nil },
+		onRound: func() error { t.result.Tune.Trials = t.search.trials; return save(t.result) },
+	}
+	if len(t.search.dimensions) == 0 {
+		return t.result, space.nothingToSearch()
+	}
+	best, err := t.search.run(ctx)
+	if t.result.Tune.Trials = append([]record.Trial{}, t.search.trials...); err != nil {
+		return t.result, err
+	}
+	err = t.confirm(ctx, best, budget-t.search.budget, save)
+	return t.result, err
+}
+
+// visit boots the start alone, to see that it works and what it is. It gives nil if it does not work.
+func (t *tuner) visit(ctx context.Context) (*site, error) {
+	t.lab.Report("starting "+t.space.start.Name(), 0)
+	field, err := t.trials.Field(ctx, t.space.group)
+	if err != nil {
+		return nil, err
+	}
+	boot, err := field.Boot(ctx)
+	if err != nil {
+		return nil, err
+	}
+	at := &site{cores: int(math.Ceil(t.lab.ServerCores)), connections: t.space.group.Connections}
+	for _, lane := range boot.Shuffled() {
+		at.goApp = isGo(t.space.start.App, lane.Inspect())
+	}
+	boot.Stop()
+	t.result.Result = field.Unraced(false)
+	if start := t.result.Contenders[0]; start.Status != record.StatusOK {
+		t.result.Tune.Summary = startFailed(start)
+		return nil, nil
+	}
+	// A slow start's few connections would hide what a quicker candidate can do, so then each heat chooses.
+	if field.Connections() == quickConnections {
+		t.space.group.Connections = quickConnections
+	}
+	return at, nil
+}
+
+func startFailed(start record.Contender) string {
+	return fmt.Sprintf("The starting point, %s, gave no result, so no gain can be measured: %s", start.Name, start.Reason)
+}
+
+// confirm races the start against the search's best, on new processes. What
+// chose the candidate plays no part in the gain, so the search's luck cannot either.
+func (t *tuner) confirm(ctx context.Context, best changes, budget time.Duration, save func(Result) error) error {
+	plan := t.space.group
+	plan.Budget, plan.Latency = budget, study.Latency{Off: true}
+	if best != nil {
+		challenger, err := t.space.contender(best)
+		if err != nil {
+			return err
+		}
+		if challenger.Via.Name = challengerName; t.space.start.Via.Name == challengerName {
+			challenger.Via.Name += "-again"
+		}
+		plan.Contenders = []study.Contender{t.space.start, challenger}
+	}
+	t.result.Plan = plan
+
+	lab := *t.lab
+	lab.Progress = func(activity string, done float64) {
+		t.lab.Report("confirming, "+activity, searchShare+(1-searchShare)*done)
+	}
+	result, err := lab.Race(ctx, plan, func(partial race.Result) error {
+		t.result.Result = partial
+		return save(t.result)
+	})
+	if len(result.Contenders) > 0 {
+		t.result.Result = result
+	}
+	if err == nil {
+		conclude(&t.result.Tune, result.Group, best)
+	}
+	return err
+}
+
+// conclude reads the outcome from the confirming race.
+func conclude(tune *record.Tune, g record.Group, best changes) {
+	start := g.Contenders[0]
+	if start.Status != record.StatusOK {
+		tune.Summary = startFailed(start)
+		return
+	}
+	const nothing = "Nothing beats what you have"
+	tune.Outcome, tune.Best = record.TuneNoGain, start.Name
+	if len(g.Contenders) == 1 {
+		tune.Summary = nothing + ": no change gave a usable result."
+		return
+	}
+	tuned := g.Contenders[1]
+	gain := tuned.Ratio
+	figure := fmt.Sprintf("%s the throughput of %s (95%% interval %s to %s)",
+		format.Ratio(gain.Estimate), start.Name, format.Ratio(gain.Low), format.Ratio(gain.High))
+	won := g.Verdict.Kind == record.Winner && g.Verdict.Best[0] == tuned.Name
+	// A generator that holds back only the challenger can hide a gain, but not make one.
+	held := tuned.Bottleneck == race.LimitGenerator && start.Bottleneck != race.LimitGenerator && gain.Low > 1.03
+	switch {
+	case tuned.Status != record.StatusOK:
+		tune.Summary = fmt.Sprintf("%s: the most promising change, %s, failed in a fresh race.", nothing, best)
+	case won || held:
+		tune.Outcome, tune.Best, tune.Changes, tune.Gain = record.TuneGain, tuned.Name, best, &gain
+		tune.Summary = fmt.Sprintf("Setting %s gives %s, confirmed in a fresh race.", best, figure)
+		if held {
+			tune.Summary += " The generator was the limit, so the true gain may be larger."
+		}
+		tune.Summary += memoryPrice(start, tuned)
+	case start.Bottleneck == race.LimitGenerator:
+		tune.Summary = "No gain could be measured, since the generator was the limit; give the servers fewer CPUs with --cpus, or add a --generator."
+	default:
+		tune.Summary = fmt.Sprintf("%s: in a fresh race the most promising change, %s, gave %s.", nothing, best, figure)
+		if gain.High > 1.1 {
+			tune.Summary += " That leaves room for a gain; a larger --budget would tell."
+		}
+	}
+}
+
+// memoryPrice says what a gain costs in memory, where that is much.
+func memoryPrice(start, tuned record.Contender) string {
+	peak := func(c record.Contender) (sum int64) {
+		for _, tier := range c.Tiers {
+			sum += tier.PeakMemoryBytes
+		}
+		return sum
+	}
+	if peak(tuned) < peak(start)*3/2+16<<20 {
+		return ""
+	}
+	return fmt.Sprintf(" It takes %s of memory in place of %s.", format.Bytes(peak(tuned)), format.Bytes(peak(start)))
+}
