@@ -1,0 +1,134 @@
+package soak
+
+import (
+	"math"
+	"slices"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stats"
+)
+
+const (
+	// blocks is how many values a series is reduced to. Samples that follow each
+	// other are far from independent; blocks are nearly so.
+	blocks = 12
+	// leastSamples gives each block two.
+	leastSamples = 2 * blocks
+)
+
+// metric says how to read one quantity, and how much of a change matters.
+type metric struct {
+	name string
+	// level reduces the samples of a block to one value.
+	level func([]float64) float64
+	// falls says that a fall is what is bad.
+	falls bool
+	// A worsening matters from this share of the first level, and from this amount.
+	share, amount float64
+	// collapse is the factor of a lasting step that counts as a drift, or 0 if none does.
+	collapse float64
+	// held marks what a tier holds, whose growth counts also if it begins late.
+	held bool
+}
+
+// What a tier holds is read at its lowest in a block, which a collector's sawtooth does not move.
+var (
+	throughput  = metric{name: "rps", level: median, falls: true, share: 0.2, collapse: 2}
+	failures    = metric{name: "errors", level: mean, amount: 0.0005}
+	tail        = metric{name: "p99_ms", level: median, share: 1, amount: 2, collapse: 10}
+	memory      = metric{name: "memory_bytes", level: slices.Min[[]float64], share: 0.05, amount: 8 << 20, held: true}
+	descriptors = metric{name: "descriptors", level: slices.Min[[]float64], amount: 10, held: true}
+	threads     = metric{name: "threads", level: slices.Min[[]float64], amount: 10, held: true}
+)
+
+func mean(xs []float64) float64 { return stats.Mean(xs).Estimate }
+
+func median(xs []float64) float64 {
+	sorted := slices.Sorted(slices.Values(xs))
+	return (sorted[(len(xs)-1)/2] + sorted[len(xs)/2]) / 2
+}
+
+// trend reads values, taken at those hours, of which there are at least leastSamples.
+func (m metric) trend(hours, values []float64) record.Trend {
+	levels := reduce(values, m.level)
+	slope := slopeOf(reduce(hours, mean), levels)
+	q := quarters(levels)
+	t := record.Trend{Metric: m.name, PerHour: slope, From: q[0], To: q[3]}
+	t.Drifting = m.worsens(slope, q) || m.collapses(levels)
+	if half := len(values) / 2; !t.Drifting && m.held && half >= leastSamples {
+		// The slope that is reported is then the one that the leak has.
+		levels = reduce(values[half:], m.level)
+		slope, q = slopeOf(reduce(hours[half:], mean), levels), quarters(levels)
+		if m.worsens(slope, q) && m.matters(slices.Max(values[:half]), q[3]) {
+			t.PerHour, t.To, t.Drifting = slope, q[3], true
+		}
+	}
+	return t
+}
+
+func reduce(values []float64, level func([]float64) float64) []float64 {
+	levels := make([]float64, blocks)
+	for i := range levels {
+		levels[i] = level(values[i*len(values)/blocks : (i+1)*len(values)/blocks])
+	}
+	return levels
+}
+
+func quarters(levels []float64) (q [4]float64) {
+	for i := range q {
+		q[i] = mean(levels[i*blocks/4 : (i+1)*blocks/4])
+	}
+	return q
+}
+
+// slopeOf widens the usual interval by as much as neighbouring blocks still resemble each other.
+func slopeOf(hours, levels []float64) record.Interval {
+	slope := stats.Slope(hours, levels)
+	middle, level := mean(hours), mean(levels)
+	var squares, products, previous float64
+	for i := range levels {
+		residual := levels[i] - level - slope.Estimate*(hours[i]-middle)
+		squares, products, previous = squares+residual*residual, products+residual*previous, residual
+	}
+	margin := slope.High - slope.Estimate
+	if squares > 0 {
+		// The residuals of a short, fitted series understate their correlation by about 3/n.
+		r := min(max(products/squares+3.0/blocks, 0), 0.85)
+		margin *= math.Sqrt((1 + r) / (1 - r))
+	}
+	return record.Interval{Estimate: slope.Estimate, Low: slope.Estimate - margin, High: slope.Estimate + margin}
+}
+
+func (m metric) matters(from, to float64) bool {
+	worse := to - from
+	if m.falls {
+		worse = -worse
+	}
+	return worse > 0 && worse >= m.amount && worse >= m.share*from
+}
+
+// worsens says whether a change is sure, matters, and went on in every quarter.
+// The last rules out a single step, a wave, and a cache that fills and is done.
+func (m metric) worsens(slope record.Interval, q [4]float64) bool {
+	if slope.Low <= 0 && slope.High >= 0 || !m.matters(q[0], q[3]) {
+		return false
+	}
+	if m.falls {
+		// Throughput falls ever more slowly as the time for a request grows evenly.
+		for i := range q {
+			q[i] = math.Log1p(q[i])
+		}
+	}
+	part := func(i int) float64 { return (q[i] - q[i-1]) / (q[3] - q[0]) }
+	// A straight line has a third of its change in each part.
+	return part(1) >= 0.08 && part(2) >= 0.08 && part(3) >= 0.16
+}
+
+// collapses says whether the whole last quarter is far worse than the whole first.
+func (m metric) collapses(levels []float64) bool {
+	first, last := levels[:blocks/4], levels[blocks-blocks/4:]
+	if m.falls {
+		return m.collapse > 0 && slices.Max(last)*m.collapse < slices.Min(first)
+	}
+	return m.collapse > 0 && slices.Min(last) > m.collapse*slices.Max(first) && m.matters(slices.Max(first), slices.Min(last))
+}
