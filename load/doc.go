@@ -22,7 +22,8 @@
 // is answered. That finds a server's throughput, and its latency is mostly
 // queueing. In an open loop requests fall due on a schedule, whatever the server
 // does. One that finds every connection busy waits and keeps its due time, so a
-// stall shows in the percentiles.
+// stall shows in the percentiles. One that is still waiting at the end has no
+// latency, and is counted in [Result.Unsent].
 //
 // # Counting
 //
@@ -36,7 +37,9 @@
 // connection is opened again when it is next needed. If the close crosses a
 // request that the server evidently did not read, the request is sent once more
 // and counted once; see [Result.Resent]. A request that the server read and
-// dropped is a failure.
+// dropped is a failure. Where TCP does not tell the two apart, an idempotent
+// request is sent again in two cases only: the server has never yet answered
+// twice on one connection, or it resets one that had rested for half a second.
 //
 // # Engines
 //
@@ -44,5 +47,7 @@
 // with two system calls and no allocation for a request. A loop keeps its
 // processor while it waits, so the package raises GOMAXPROCS, if it must, to one
 // more than the number of loops that run at once. TLS, HTTP/2 and other systems
-// use a portable engine, which counts in the same way and costs more CPU.
+// use a portable engine, which counts in the same way and costs more CPU. It
+// ignores Config.Threads and Config.CPUs. Every TLS handshake is a full one, and
+// an HTTP/2 connection carries one request at a time.
 package load

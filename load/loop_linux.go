@@ -245,6 +245,11 @@ func (l *loop) spin() error {
 		for _, event := range l.events[:n] {
 			if event.Fd != notALink {
 				l.handle(&l.links[event.Fd], event.Events)
+			}
+			// An open loop must send on time. A closed loop reads all that is ready
+			// first: no reply is timed late behind a send, and sends in a row wake
+			// the server less often.
+			if l.tally.open {
 				l.dispatch()
 			}
 		}
