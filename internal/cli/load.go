@@ -60,7 +60,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 		return err
 	}
 	defer source.Close()
-	if err := checkLoadDriver(source.Info(), plan); err != nil {
+	if err := generator.Check(source, plan.config, plan.burst); err != nil {
 		return usage(err)
 	}
 
@@ -81,17 +81,6 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 	run.Load = loadRecord(plan, result)
 	run.Warnings = append(run.Warnings, loadWarnings(plan, result, source.Info(), err)...)
 	return errors.Join(f.print(run), saveLoad(store, run), noCorrectResponse(cmd.Context(), &result.Result))
-}
-
-// checkLoadDriver refuses what a driver would only come near to.
-func checkLoadDriver(info generator.Info, plan loadPlan) error {
-	switch {
-	case info.TotalsOnly && plan.config.Targets[0].Expect.Status != 0:
-		return &generator.UnsupportedError{Driver: info.Name, What: "check for one status"}
-	case info.TotalsOnly && plan.burst.Duration%time.Second != 0:
-		return &generator.UnsupportedError{Driver: info.Name, What: "run for a time that is not whole seconds"}
-	}
-	return nil
 }
 
 // send returns a Result whenever there is something to report, with or without an error.
@@ -116,9 +105,6 @@ func (f *loadFlags) send(ctx context.Context, source generator.Source, plan load
 // neverRan explains why no load was sent. A script that asked for JSON gets the
 // attempt to connect as one failed request.
 func (f *loadFlags) neverRan(run *record.Run, plan loadPlan, err error) error {
-	if _, ok := errors.AsType[*generator.UnsupportedError](err); ok {
-		return usage(err)
-	}
 	if _, ok := errors.AsType[*generator.LostError](err); ok {
 		return fmt.Errorf("%w\nThe load is not reported, since the server would look slower than it is. Run it again", err)
 	}

@@ -231,3 +231,13 @@ func TestLoadReportsNothingWhenAGeneratorIsLost(t *testing.T) {
 		t.Errorf("it printed %s", &p.stdout)
 	}
 }
+
+func TestLoadDriverInARace(t *testing.T) {
+	t.Parallel()
+	tooltest.Need(t, "wrk")
+	server := startLoadServer(t, loadSleeper(5*time.Millisecond))
+	run := newLoadProcess(t, "--url", server.URL, "--driver=wrk", "-c4", "--budget=1s", "--warmup=100ms").compare()
+	if c := run.Groups[0].Contenders[0]; run.Host.Engine != "wrk" || c.Status != record.StatusOK || c.RPS <= 0 || c.RPS > 4/0.005 {
+		t.Errorf("%s got %v a second from 4 connections at 5 ms each: %s %s", run.Host.Engine, c.RPS, c.Status, c.Reason)
+	}
+}

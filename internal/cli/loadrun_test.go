@@ -75,6 +75,17 @@ func (p *loadProcess) document() (d loadDocument) {
 	return d
 }
 
+// compare gives the arguments to servebench compare instead.
+func (p *loadProcess) compare() (run record.Run) {
+	p.t.Helper()
+	p.Args = append(p.Args, "--json")
+	p.Args[1] = "compare"
+	if err := json.Unmarshal(p.exits(0).stdout.Bytes(), &run); err != nil {
+		p.t.Fatal(err)
+	}
+	return run
+}
+
 func loadJSON(t *testing.T, args ...string) loadDocument {
 	t.Helper()
 	return newLoadProcess(t, append(args, "--json")...).exits(0).document()

@@ -1,7 +1,6 @@
 package cli_test
 
 import (
-	"encoding/json"
 	"fmt"
 	"io"
 	"net"
@@ -228,12 +227,7 @@ func (l *sshLab) testVerdict(t *testing.T) {
 		far = append(far, "--url", "http://"+l.relay(address, delay)+"/")
 	}
 	for _, args := range [][]string{near, far} {
-		p := newLoadProcess(t, append(args, "--name=slow", "--name=fast", "--via=direct", "-c8", "--budget=3s", "--warmup=100ms", "--json")...)
-		p.Args[1] = "compare"
-		var run record.Run
-		if err := json.Unmarshal(p.exits(0).stdout.Bytes(), &run); err != nil {
-			t.Fatal(err)
-		}
+		run := newLoadProcess(t, append(args, "--name=slow", "--name=fast", "--via=direct", "-c8", "--budget=3s", "--warmup=100ms")...).compare()
 		group := run.Groups[0]
 		if group.Verdict.Kind != record.Winner || !slices.Equal(group.Verdict.Best, []string{"fast/direct"}) || len(group.Contenders[1].Generators) != 2 {
 			t.Errorf("%q: got %+v, the generators %+v and the warnings %+v", args, group.Verdict, group.Contenders[1].Generators, run.Warnings)

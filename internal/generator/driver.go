@@ -19,6 +19,8 @@ import (
 type driver struct {
 	info Info
 	path string
+	// totalsOnly marks a tool that reports sums, and never single responses.
+	totalsOnly bool
 	// refuses names the first thing asked for that the tool cannot do, or is empty.
 	refuses func(load.Config, load.Burst) string
 	run     func(context.Context, *job) (*load.Result, error)
@@ -66,6 +68,22 @@ func (d *driver) Open(_ context.Context, config load.Config) (Generator, error) 
 		return nil, err
 	}
 	return &driven{d, config}, nil
+}
+
+// Check returns an *UnsupportedError if source cannot do exactly what is asked.
+// It is stricter than Run, which rounds a duration up and lets a status go
+// unchecked, as Info says.
+func Check(source Source, config load.Config, burst load.Burst) error {
+	d, isDriver := source.(*driver)
+	switch {
+	case !isDriver:
+		return nil
+	case d.totalsOnly && config.Targets[0].Expect.Status != 0:
+		return &UnsupportedError{d.info.Name, "check for one status"}
+	case d.totalsOnly && burst.Duration%time.Second != 0:
+		return &UnsupportedError{d.info.Name, "run for a time that is not whole seconds"}
+	}
+	return d.check(config, burst)
 }
 
 func (d *driver) check(config load.Config, burst load.Burst) error {
@@ -125,9 +143,21 @@ type driven struct {
 	config load.Config
 }
 
-func (*driven) Connect(context.Context) error { return nil }
-func (*driven) Disconnect()                   {}
-func (*driven) Close() error                  { return nil }
+// Connect only checks that each host accepts a connection, since the tools are
+// vague about why one does not. It sends no request.
+func (g *driven) Connect(ctx context.Context) error {
+	config := g.config
+	config.Connections, config.RequestsPerConn = 1, 1
+	probe, err := load.New(config)
+	if err != nil {
+		return err
+	}
+	defer probe.Close()
+	return probe.Connect(ctx)
+}
+
+func (*driven) Disconnect()  {}
+func (*driven) Close() error { return nil }
 
 func (g *driven) Run(ctx context.Context, burst load.Burst) (*Result, error) {
 	if err := cmp.Or(burst.Validate(), g.driver.check(g.config, burst)); err != nil {

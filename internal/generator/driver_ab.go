@@ -19,13 +19,14 @@ import (
 )
 
 var ab = driver{
-	info: Info{Name: "ab", MinBurst: time.Second, TotalsOnly: true, Unverified: []string{
+	info: Info{Name: "ab", MinBurst: time.Second, Unverified: []string{
 		"bodies", "statuses, beyond counting those outside 2xx as failed", "certificates",
 		"that every response is complete", "that failed responses stay out of the latency",
 		"latency above p99 to better than 1 ms",
 	}},
-	refuses: abRefuses,
-	run:     runAB,
+	totalsOnly: true,
+	refuses:    abRefuses,
+	run:        runAB,
 }
 
 // ab keeps a record of each request, and needs room for them before it starts.

@@ -2,8 +2,11 @@ package generator
 
 import (
 	"context"
+	"encoding/pem"
 	"errors"
 	"io"
+	"log"
+	"net"
 	"net/http"
 	"net/http/httptest"
 	"strings"
@@ -49,6 +52,9 @@ func runDriver(ctx context.Context, t *testing.T, name string, config load.Confi
 		return nil, err
 	}
 	defer g.Close()
+	if err := g.Connect(ctx); err != nil {
+		return nil, err
+	}
 	return g.Run(ctx, burst)
 }
 
@@ -127,6 +133,25 @@ func TestVegetaChecksBodiesAndHoldsARate(t *testing.T) {
 	}
 }
 
+func TestDriversSpeakTLS(t *testing.T) {
+	eachDriver(t, func(t *testing.T, name string) {
+		server := httptest.NewUnstartedServer(http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if (r.ProtoMajor == 2) != (name == "vegeta") {
+				w.WriteHeader(http.StatusHTTPVersionNotSupported)
+			}
+			slowHello(0, w, r)
+		}))
+		server.EnableHTTP2, server.Config.ErrorLog = name == "vegeta", log.New(t.Output(), "", 0)
+		server.StartTLS()
+		defer server.Close()
+		config := configFor(server.URL)
+		config.HTTP2, config.CAPEM = server.EnableHTTP2, pem.EncodeToMemory(&pem.Block{Type: "CERTIFICATE", Bytes: server.Certificate().Raw})
+		if r, err := runDriver(t.Context(), t, name, config, load.Burst{Duration: time.Second}); err != nil || r.OK == 0 || r.Failed > 0 {
+			t.Errorf("got %+v, %v", r, err)
+		}
+	})
+}
+
 func TestDriversReportWhatRanWhenCancelled(t *testing.T) {
 	eachDriver(t, func(t *testing.T, name string) {
 		ctx, cancel := context.WithCancel(t.Context())
@@ -152,10 +177,14 @@ func TestDriversGiveNoRateWithoutAnswers(t *testing.T) {
 		if r, err := runDriver(t.Context(), t, name, configFor(server.URL), load.Burst{Duration: time.Second}); err == nil && r.OK > 0 {
 			t.Errorf("a server that hangs up gave %d ok", r.OK)
 		}
-		server.Close()
-		r, err := runDriver(t.Context(), t, name, configFor(server.URL), load.Burst{Duration: 100 * time.Millisecond})
-		failure, _ := errors.AsType[*load.Error](err)
-		if err == nil && (r.OK > 0 || r.Errors[load.CauseRefused] == 0) || err != nil && (failure == nil || failure.Cause != load.CauseRefused) {
+		// A client's port is taken, so no other server can have it, and does not listen.
+		client, err := net.Dial("tcp", server.Listener.Addr().String())
+		if err != nil {
+			t.Fatal(err)
+		}
+		defer client.Close()
+		r, err := runDriver(t.Context(), t, name, configFor("http://"+client.LocalAddr().String()), load.Burst{Duration: time.Second})
+		if failure, ok := errors.AsType[*load.Error](err); !ok || failure.Cause != load.CauseRefused {
 			t.Errorf("with nothing listening got %+v, %v", r, err)
 		}
 	})

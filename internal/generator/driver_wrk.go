@@ -19,12 +19,13 @@ import (
 var wrkReportScript string
 
 var wrk = driver{
-	info: Info{Name: "wrk", MinBurst: time.Second, TotalsOnly: true, Unverified: []string{
+	info: Info{Name: "wrk", MinBurst: time.Second, Unverified: []string{
 		"bodies", "statuses, beyond counting those of 400 and up", "certificates", "requests that are never answered",
 		"that failed responses stay out of the latency",
 	}},
-	refuses: wrkRefuses,
-	run:     runWrk,
+	totalsOnly: true,
+	refuses:    wrkRefuses,
+	run:        runWrk,
 }
 
 func wrkRefuses(config load.Config, burst load.Burst) string {

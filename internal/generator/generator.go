@@ -53,8 +53,6 @@ type Info struct {
 	MinBurst time.Duration
 	// OpenLoop says whether a burst may have a rate.
 	OpenLoop bool
-	// TotalsOnly marks a driver that never sees single responses, so ignores load.Expect.
-	TotalsOnly bool
 }
 
 // ErrNoGenerators says that the last generator of a Source is lost.
