@@ -73,7 +73,7 @@ func showRun(path, format, output string) error {
 	}
 	info, err := os.Lstat(output)
 	if err == nil && (filepath.Base(output) == record.RunFile || sameFile(output, path) || sameFile(output, filepath.Join(path, record.RunFile))) {
-		return usagef("%s is a saved run, and %w; choose another file with -o", output, record.ErrExists)
+		return usagef("%s is a saved run, which is never overwritten; choose another file with -o", output)
 	}
 	var out bytes.Buffer
 	if err := report.Write(&out, run, format); err != nil {

@@ -2,7 +2,9 @@ package record
 
 import (
 	"cmp"
+	"crypto/sha256"
 	"encoding/base64"
+	"fmt"
 	"maps"
 	"math"
 	"net/url"
@@ -32,8 +34,9 @@ type masker struct {
 	known map[string]bool
 	// names are the run's apps and vias, which stay readable even if a password equals one.
 	names map[string]bool
-	// done saves masking the same name thousands of times.
-	done map[string]string
+	// done saves masking the same text at every save. It holds while known has settled entries.
+	done    map[string]string
+	settled int
 }
 
 func newMasker() *masker {
@@ -59,11 +62,12 @@ func (m *masker) run(run *Run) *Run {
 			m.names[c.App], m.names[c.Via] = true, true
 		}
 	}
-	// The first pass only learns: a secret may be echoed before the field that gives it away.
-	var out reflect.Value
-	for range 2 {
+	out := m.copy(reflect.ValueOf(run), "")
+	if m.settled != len(m.known) {
+		// A secret may have been echoed before the field that gave it away.
 		clear(m.done)
 		out = m.copy(reflect.ValueOf(run), "")
+		m.settled = len(m.known)
 	}
 	return out.Interface().(*Run)
 }
@@ -111,9 +115,15 @@ func (m *masker) copy(v reflect.Value, field string) reflect.Value {
 	return out
 }
 
+// maxSavedBody keeps an upload from swelling run.json, and from slowing every save.
+const maxSavedBody = 64 << 10
+
 func (m *masker) copySlice(v reflect.Value, field string) reflect.Value {
 	switch list := v.Interface().(type) {
 	case []byte:
+		if len(list) > maxSavedBody {
+			return reflect.ValueOf(fmt.Appendf(nil, "not saved: %d bytes, sha256 %x", len(list), sha256.Sum256(list)))
+		}
 		return reflect.ValueOf([]byte(m.cached(string(list))))
 	case []string:
 		if field == "Command" {

@@ -1,6 +1,7 @@
 package record
 
 import (
+	"maps"
 	"regexp"
 	"slices"
 	"strings"
@@ -63,9 +64,10 @@ func isSecret(name, value string) bool {
 // A form is a shape of text that holds a secret. Its pattern has a group called
 // "value" for each way to write it, and one called "name" if the name decides.
 type form struct {
-	// hint is text that every match contains; it spares most strings the pattern.
-	hint    string
+	// hints are in lower case, and every match contains one. They spare most lines the slow pattern.
+	hints   []string
 	pattern *regexp.Regexp
+	named   bool
 }
 
 const (
@@ -77,48 +79,62 @@ const (
 var forms = sync.OnceValue(func() []form {
 	var list []form
 	for _, f := range [][2]string{
-		{"PRIVATE KEY", `(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(?P<value>.*?)\s*(?:-----END|$)`},
 		// A URL's password, or a token in place of its user. Digits and a slash are a port and a path.
 		{"@", `://[^\s/:@'"\[]*:(?P<value>[^\s/'"]+|\d*[^\s\d/'"][^\s@'"]*)@`},
 		{"@", `\bhttps?://(?P<value>[^\s/:@'"?]+)@`},
 		// The DSN of Go's MySQL driver.
 		{"@", `(?:^|[\s='"])[\w.-]+:(?P<value>[^\s/'"][^\s'"]*)@(?:tcp\(|unix\(|/)`},
 		// Headers: known ones anywhere, and others where they start a line or a quoted argument.
-		{":", `(?i)\b(?:authorization|cookie):[ \t]*(?:` + quotedValue + `|` + restOfLine + `)`},
+		{"authorization:|cookie:", `(?i)\b(?:authorization|cookie):[ \t]*(?:` + quotedValue + `|` + restOfLine + `)`},
 		{":", `(?m)(?:^[ \t<>]*|-H ?['"]|--header[ =]['"])(?P<name>[A-Za-z]\w*[_-][\w-]+):[ \t]*(?:` + quotedValue + `|` + restOfLine + `)`},
 		{":", `(?:-H ?['"]|--header[ =]['"])` + anyName + `:[ \t]*` + restOfLine},
 		{":", `(?m)^[ \t]*` + anyName + `:[ \t]+(?:` + quotedValue + `|(?P<value>\S+))\r?$`},
 		{":", `(?i)\b(?P<name>x-[\w-]+|api[_-]?key):[ \t]*(?:` + quotedValue + `|(?P<value>[^\s'",;]+))`},
-		{":", `(?i)\b(?:password|passwd|secret|token): ?(?P<value>[a-z_-]*\d[^\s'",;]{3,}|[a-z_-]{3,}\d+\b)`},
+		{"password:|passwd:|secret:|token:", `(?i)\b(?:password|passwd|secret|token): ?(?P<value>[a-z_-]*\d[^\s'",;]{3,}|[a-z_-]{3,}\d+\b)`},
 		// JSON, also inside a quoted string, and Python's dicts.
 		{":", `['"]` + anyName + `\\?['"]\s*:\s*\[?(?:` + quotedValue + `|(?P<value>\d{4,}))`},
 		// Queries, forms, variables, flags and keyword DSNs.
 		{"=", anyName + `(?:=| = )(?:` + quotedValue + `|(?P<value>[^\s&;'"\\]*[^\s&;'"\\,:.)]))`},
 		{"-", `(?:^|\s)--?` + anyName + `[ \t]+(?:` + quotedValue + `|(?P<value>[^\s'"|&;<>-][^\s;]*))`},
-		{":", `(?:^|\s)(?:-u|--user)[ =]['"]?[^\s:]+:(?P<value>[^\s'"]*[^\s\d'"][^\s'"]*)`},
+		{"-u", `(?:^|\s)(?:-u|--user)[ =]['"]?[^\s:]+:(?P<value>[^\s'"]*[^\s\d'"][^\s'"]*)`},
 		{" -p", `\b(?:mysql|mariadb)\w* (?:[^\n|;&]* )?-p(?:` + quotedValue + `|(?P<value>[^\s'"]+))`},
 		// Directives of nginx, Caddy and HAProxy.
 		{" ", `(?:_set_header|add_header|fastcgi_param|header_up|set-header|add-header|(?m:^)[ \t]*env)[ \t]+"?` + anyName + `"?[ \t]+(?:` + quotedValue + `|(?P<value>[^\s;]+))`},
-		{"'", `(?i)\bidentified by '(?P<value>[^']*)'`},
+		{"identified by", `(?i)\bidentified by '(?P<value>[^']*)'`},
 		{"</", `<` + anyName + `>(?P<value>[^<]+)</`},
-		{"form-data", `form-data; name="` + anyName + `"\r?\n\r?\n(?P<value>[^\r\n]+)`},
 		{"earer ", `\b[Bb]earer (?P<value>[\w.~+/=-]*\d[\w.~+/=-]*|[\w.~+/=-]{16,})`},
 		// Tokens that announce themselves.
-		{"eyJ", `\b(?P<value>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`},
-		{"", `\b(?P<value>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk_live_|sk_test_|sk-|AKIA|AIza)[\w-]{16,})`},
+		{"eyj", `\b(?P<value>eyJ[\w-]{8,}\.[\w-]{8,}\.[\w-]*)`},
+		{"ghp_|gho_|ghu_|ghs_|ghr_|github_pat_|glpat-|xox|sk_|sk-|akia|aiza", `\b(?P<value>(?:gh[pousr]_|github_pat_|glpat-|xox[abp]-|sk_live_|sk_test_|sk-|AKIA|AIza)[\w-]{16,})`},
 	} {
-		list = append(list, form{f[0], regexp.MustCompile(f[1])})
+		list = append(list, form{strings.Split(f[0], "|"), regexp.MustCompile(f[1]), strings.Contains(f[1], "<name>")})
 	}
 	return list
 })
 
+// The two forms that span lines.
+var (
+	privateKey = regexp.MustCompile(`(?s)-----BEGIN [A-Z ]*PRIVATE KEY-----\s*(?P<value>.*?)\s*(?:-----END|$)`)
+	formField  = regexp.MustCompile(`form-data; name="` + anyName + `"\r?\n\r?\n(?P<value>[^\r\n]+)`)
+)
+
+// stems has a part of every name that isSecret accepts.
+var stems = slices.Concat(slices.Collect(maps.Keys(secretWords)), secretEndings, []string{"key"})
+
 func (m *masker) byForm(s string) string {
-	for _, f := range forms() {
-		if strings.Contains(s, f.hint) {
-			s = m.apply(f.pattern, s, 0)
+	var out strings.Builder
+	for line := range strings.Lines(m.apply(formField, m.apply(privateKey, s, 0), 0)) {
+		lower := strings.ToLower(line)
+		has := func(part string) bool { return strings.Contains(lower, part) }
+		mayName := slices.ContainsFunc(stems, has)
+		for _, f := range forms() {
+			if (mayName || !f.named) && slices.ContainsFunc(f.hints, has) {
+				line = m.apply(f.pattern, line, 0)
+			}
 		}
+		out.WriteString(line)
 	}
-	return s
+	return out.String()
 }
 
 // maxNesting bounds the search inside innocent values, as in --url=/a?next=/b?token=x.

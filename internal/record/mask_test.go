@@ -111,6 +111,14 @@ func TestWeakPasswordDoesNotEatNames(t *testing.T) {
 	}
 }
 
+func TestLargeBodyIsSavedAsItsDigest(t *testing.T) {
+	run := secretRun()
+	run.Study.Groups[0].Request.Body = make([]byte, 1<<20)
+	if got := string(Masked(run).Study.Groups[0].Request.Body); !strings.HasPrefix(got, "not saved: 1048576 bytes, sha256 30e14955") {
+		t.Errorf("got %.100q", got)
+	}
+}
+
 func FuzzMaskText(f *testing.F) {
 	f.Add("a=b -H 'X: y' http://u:p@h")
 	f.Fuzz(func(t *testing.T, s string) {

@@ -85,7 +85,7 @@ func decode(data []byte) (*Run, error) {
 	}
 	// The schema is read first, since a newer one may have changed any other field's type.
 	var head struct {
-		Schema                 int
+		Schema                 int `json:"schema"`
 		Kind, Groups, Requests json.RawMessage
 	}
 	if err := json.Unmarshal(data, &head); err != nil {

@@ -277,10 +277,10 @@ func savesAndPrints(b tab) {
 	_, err = b.Show(reporttest.Sweep(), phone)
 	b.must(err)
 	const state = `[theme("card"), charts.every((c) => c.plot), !document.querySelector("details:not([open])")].join()`
-	eval[bool](b, `addEventListener("beforeprint", () => { window.onPaper = `+state+` }) ?? true`)
+	eval[bool](b, `addEventListener("beforeprint", () => { window.onPaper = charts[0].plot.width + " " + `+state+` }) ?? true`)
 	_, err = chromedp.Run(b.Tab, chromedp.PrintToPDF(chromedp.PDFPageRanges("1")))
 	b.must(err)
-	if got := eval[string](b, `onPaper + " " + `+state); got != "#ffffff,true,true #191c21,true,false" {
-		b.t.Errorf("ground, all drawn and all unfolded, on paper and then on screen: %s", got)
+	if got := eval[string](b, `onPaper + " " + `+state); got != "327 #ffffff,true,true #191c21,true,false" {
+		b.t.Errorf("a chart's width on paper; ground, all drawn and all unfolded, on paper and then on screen: %s", got)
 	}
 }
