@@ -101,8 +101,8 @@ func (a *agent) obey(ctx context.Context, in io.Reader) error {
 }
 
 // begin carries an order out in the background, so that a cancel can follow it.
-func (a *agent) begin(ctx context.Context, o order) {
-	ctx, cancel := context.WithCancelCause(ctx)
+func (a *agent) begin(life context.Context, o order) {
+	ctx, cancel := context.WithCancelCause(life)
 	a.mu.Lock()
 	a.running[o.ID] = cancel
 	g := a.generators[o.Generator]
@@ -122,7 +122,10 @@ func (a *agent) begin(ctx context.Context, o order) {
 		a.mu.Lock()
 		delete(a.running, o.ID)
 		a.mu.Unlock()
-		a.send(r)
+		// A burst that the agent's own end cut short must be seen as a loss, not as a result.
+		if life.Err() == nil {
+			a.send(r)
+		}
 	}()
 }
 

@@ -64,7 +64,7 @@ func (t *team) runTogether(ctx context.Context, burst load.Burst) ([]reply, erro
 		l := t.members[i]
 		o := order{Op: opRun, Generator: t.id, Burst: &parts[i], Progress: burst.OnSecond != nil}
 		o.At = start + l.clock().offset + stagger(burst.Rate, i)
-		if replies[i], err = l.do(shared, o, progress.add); err == nil && replies[i].Result == nil && shared.Err() == nil {
+		if replies[i], err = l.do(shared, o, progress.add); err == nil && replies[i].Error != "" && shared.Err() == nil {
 			err = l.complaint(replies[i])
 		}
 		if err != nil {

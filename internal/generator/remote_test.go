@@ -132,7 +132,7 @@ func TestAgentsReportSecondsAndWhatRanWhenCancelled(t *testing.T) {
 
 func TestLostAgentIsNamedAndItsConnectionsMove(t *testing.T) {
 	t.Parallel()
-	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "stalled": syscall.SIGSTOP} {
+	for name, signal := range map[string]syscall.Signal{"killed": syscall.SIGKILL, "terminated": syscall.SIGTERM, "stalled": syscall.SIGSTOP} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			f := startFleet(t, 2)
