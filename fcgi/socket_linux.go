@@ -9,6 +9,7 @@ import (
 	"runtime"
 	"sync/atomic"
 	"syscall"
+	"time"
 	"unsafe"
 )
 
@@ -44,7 +45,7 @@ func newSocket(conn net.Conn, w *watchdog) io.ReadWriter {
 	s.read.try = func(fd uintptr) bool {
 		done := s.read.call(syscall.SYS_RECVFROM, fd, 0)
 		if !done && w.crowded.Load() {
-			yieldBeforeSleep()
+			awaitBatch()
 		}
 		return done
 	}
@@ -59,16 +60,22 @@ func newSocket(conn net.Conn, w *watchdog) io.ReadWriter {
 	return s
 }
 
-var yielding atomic.Bool
+// batchWindow is small beside the time that a crowd of requests already spends queueing.
+const batchWindow = 300 * time.Microsecond
 
-// yieldBeforeSleep offers the CPU to the web server once the other goroutines
-// have run. A sleeping app would be woken for each request, at two context
-// switches apiece; one that is merely waiting its turn finds a batch.
-func yieldBeforeSleep() {
-	if yielding.CompareAndSwap(false, true) {
+var batching atomic.Bool
+
+// awaitBatch leaves the CPU to the web server for a moment, once the other
+// goroutines have run. An app that waits on its sockets is woken for each
+// request, at two context switches apiece. Yielding would not do, since it has
+// no effect between sessions or control groups, and time.Sleep waits on the
+// sockets too.
+func awaitBatch() {
+	if batching.CompareAndSwap(false, true) {
 		runtime.Gosched()
-		_, _, _ = syscall.RawSyscall(syscall.SYS_SCHED_YIELD, 0, 0, 0)
-		yielding.Store(false)
+		window := syscall.NsecToTimespec(int64(batchWindow))
+		_, _, _ = syscall.RawSyscall(syscall.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&window)), 0, 0)
+		batching.Store(false)
 	}
 }
 

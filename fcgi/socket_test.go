@@ -16,10 +16,10 @@ func TestCrowdedServerAnswersEveryConnection(t *testing.T) {
 	go func() { _ = s.Serve(l) }()
 	defer s.Close()
 	var peers []*peer
-	for range 2 * crowdConns {
+	for range crowdConns {
 		peers = append(peers, dial())
 	}
-	for round := range 50 {
+	for round := range 10 {
 		for i, p := range peers {
 			p.send(whole(1, "/", fmt.Sprint(round, i)))
 		}

@@ -11,7 +11,7 @@ const (
 	// watchInterval is the longest that a handler keeps its connection from being read.
 	watchInterval = 10 * time.Millisecond
 	// An interval with this many connections and requests means that requests are queueing.
-	crowdConns, crowdRequests = 16, 100
+	crowdConns, crowdRequests = 32, 100
 )
 
 // A watchdog gives a new reader to connections whose reader is inside a handler.
@@ -20,7 +20,7 @@ const (
 type watchdog struct {
 	mu    sync.Mutex
 	conns []*conn
-	// crowded says that the last interval was a busy one, on a single thread.
+	// crowded says that the last interval was a busy one, on a single CPU.
 	crowded atomic.Bool
 }
 
@@ -42,5 +42,6 @@ func (w *watchdog) check() {
 	for _, c := range conns {
 		requests += c.replaceReader()
 	}
-	w.crowded.Store(len(conns) >= crowdConns && requests >= crowdRequests && runtime.GOMAXPROCS(0) == 1)
+	oneCPU := runtime.NumCPU() == 1 && runtime.GOMAXPROCS(0) == 1
+	w.crowded.Store(oneCPU && len(conns) >= crowdConns && requests >= crowdRequests)
 }
