@@ -38,7 +38,7 @@ func (s *subject) record(target float64) record.Capacity {
 		if c.Saturates == race.LimitGenerator {
 			c.Saturates = ""
 		}
-		c.Summary += s.saturation(c.Saturates)
+		c.Summary += s.saturation(c.Saturates, atPeak)
 	}
 	if target > 0 {
 		var sentence string
@@ -74,15 +74,19 @@ func (s *subject) withoutRate(c record.Capacity) string {
 	return text + "."
 }
 
-func (s *subject) saturation(bottleneck string) string {
-	peak := format.Rate(s.saturated.RPS)
+func (s *subject) saturation(bottleneck string, atPeak bool) string {
+	// The closed loop's figure is a rough one, worth giving only where the objective ends well short of it.
+	where := ""
+	if !atPeak {
+		where = " near " + format.Rate(s.saturated.RPS) + " a second"
+	}
 	switch bottleneck {
 	case "":
 		return ""
 	case race.LimitWaiting:
-		return fmt.Sprintf(" It saturates near %s with CPU to spare: requests wait on something else, such as a lock, a pool or I/O.", peak)
+		return fmt.Sprintf(" It saturates%s with CPU to spare: requests wait on something else, such as a lock, a pool or I/O.", where)
 	}
-	return fmt.Sprintf(" The %s saturates first, near %s.", bottleneck, peak)
+	return fmt.Sprintf(" The %s is the first to saturate%s.", bottleneck, where)
 }
 
 // cores works out what the target rate needs, by tier, and says it.
@@ -93,7 +97,7 @@ func (s *subject) cores(c record.Capacity) (map[string]float64, string) {
 		return nil, fmt.Sprintf("The cores for %s a second are not known, since the app's CPU could not be seen.", target)
 	case c.Saturates == race.LimitWaiting && times > 1:
 		return nil, fmt.Sprintf("It is not CPU-bound, so more cores will not bring it to %s a second: that takes %s times the workers or copies, if what they wait on keeps up.",
-			target, format.Number(math.Ceil(times*10)/10))
+			target, plainNumber(math.Ceil(times*10)/10))
 	}
 	// Scaling the cores at saturation by the rate that was held keeps the slack that the objective needs.
 	share, about := times, "about"

@@ -13,9 +13,10 @@ import (
 )
 
 const (
-	fewestRounds = 2
-	// warmupSlices is about what a boot spends on each contender before the first round.
-	warmupSlices = 3
+	fewestRounds  = 2
+	shortestSlice = 50 * time.Millisecond
+	// warmup is about what a boot spends on each contender before the first round.
+	warmup = 200 * time.Millisecond
 )
 
 // heat is the search's heatFunc on real servers.
@@ -41,7 +42,12 @@ func (t *tuner) heat(ctx context.Context, candidates []changes, budget time.Dura
 	if err != nil {
 		return nil, 0, err
 	}
-	rates, spent, err := t.rounds(ctx, boot, field.Slice(), budget)
+	slice := field.Slice()
+	if t.lab.Method.Slice == 0 {
+		// A heat only ranks, so where time is short it gives up length of slice, and keeps its rounds.
+		slice = min(slice, max(shortestSlice, budget/time.Duration(len(candidates)*2*fewestRounds)))
+	}
+	rates, spent, err := t.rounds(ctx, boot, slice, budget)
 	boot.Stop()
 
 	showings := make([]showing, len(candidates))
@@ -56,7 +62,7 @@ func (t *tuner) heat(ctx context.Context, candidates []changes, budget time.Dura
 // rounds gives each lane a slice in turn until the budget is spent, and drops those that fail requests.
 func (t *tuner) rounds(ctx context.Context, boot *race.Boot, slice, budget time.Duration) (map[string][]float64, time.Duration, error) {
 	rates, totals := map[string][]float64{}, map[*race.Lane]*load.Result{}
-	spent := warmupSlices * slice * time.Duration(len(boot.Lanes))
+	spent := warmup * time.Duration(len(boot.Lanes))
 	for round := 0; len(boot.Shuffled()) > 1 && (round < fewestRounds || spent < budget); round++ {
 		for _, lane := range boot.Shuffled() {
 			s, err := lane.Insist(ctx, load.Burst{Duration: slice})

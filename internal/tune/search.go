@@ -162,7 +162,7 @@ func (s *search) thin(runners []*runner, stage int) (kept []*runner) {
 			if len(kept) == 0 && r.proven(stats.Level) {
 				kept = append(kept, r)
 			}
-		case stage == 1 && ratio > 1-stats.Level, ratio > 1 && ratio > math.Sqrt(runners[0].ratio()):
+		case stage == 1 && ratio > 1-stats.Level, ratio > 1 && ratio*(1+plainLead) > runners[0].ratio():
 			kept = append(kept, r)
 		}
 	}
