@@ -17,7 +17,7 @@ func benchTune(ctx context.Context, args []string) error {
 	part := flags.String("part", "both", "gain, idle or both")
 	runs := flags.Int("runs", 10, "searches over knobs that do nothing")
 	gainBudget := flags.String("gain-budget", "2m", "the budget of the search for a gain")
-	idleBudget := flags.String("idle-budget", "12s", "the budget of each search over knobs that do nothing")
+	idleBudget := flags.String("idle-budget", "10s", "the budget of each search over knobs that do nothing")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}

@@ -41,7 +41,15 @@ func judge(s *record.Soak) {
 	}
 	s.Outcome = record.SoakSteady
 	s.Summary = fmt.Sprintf("%s is steady over %s at %s requests a second, with no drift that matters in %s.",
-		s.Contender, format.Seconds(s.DurationS), format.Rate(s.Trends[0].To), watched)
+		s.Contender, format.Seconds(s.DurationS), format.Rate(meanRate(s.Samples)), watched)
+}
+
+func meanRate(samples []record.SoakSample) float64 {
+	var answered, seconds float64
+	for _, s := range samples {
+		answered, seconds = answered+s.RPS*s.WidthS, seconds+s.WidthS
+	}
+	return answered / seconds
 }
 
 func trends(samples []record.SoakSample) []record.Trend {
