@@ -104,8 +104,8 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 }
 
 func (b *builder) curves(results []record.Capacity) *block {
-	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true},
-		{Head: "why", Left: true, Optional: true}}}
+	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true}}}
+	var misses []string
 	x := axis{Unit: "req/s", Label: "load"}
 	medians := &chart{Title: "p50 against load", Kind: "lines", X: x, Y: latencyAxis}
 	tails := &chart{Title: "p99 against load", Kind: "lines", X: x, Y: latencyAxis}
@@ -118,7 +118,10 @@ func (b *builder) curves(results []record.Capacity) *block {
 				met = cell{Text: "met", Tone: good}
 			}
 			t.add(style, false, text(c.Contender), text(format.Rate(step.Rate)), text(format.Rate(step.Reached)), positive(step.Latency.P50, format.Millis),
-				positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met, text(step.Missed))
+				positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met)
+			if step.Missed != "" {
+				misses = append(misses, fmt.Sprintf("%s at %s req/s: %s.", c.Contender, format.Rate(step.Rate), step.Missed))
+			}
 			if step.Latency.P50 > 0 {
 				p50.add(step.Rate, step.Latency.P50)
 				p99.add(step.Rate, step.Latency.P99)
@@ -131,7 +134,7 @@ func (b *builder) curves(results []record.Capacity) *block {
 	if len(t.Rows) == 0 {
 		return nil
 	}
-	return &block{Title: "Latency against load", Table: t.compact(), Charts: drawable(tails, medians),
+	return &block{Title: "Latency against load", Table: t.compact(), Lines: misses, Charts: drawable(tails, medians),
 		Caption: "Each step is a window of open-loop load, timed from when each request was due.",
 		// Many curves would push the answer off the screen.
 		PageOnly: len(results) > 2}

@@ -53,6 +53,8 @@ type bar struct {
 	High   float64   `json:"high,omitempty"`
 	Text   string    `json:"text"`
 	Marks  []int     `json:"marks,omitempty"`
+	// Variant picks a grey for a bar that is no contender's.
+	Variant int `json:"variant,omitempty"`
 }
 
 // A limit is a level that the series should stay under.

@@ -206,6 +206,7 @@ func (s *sheet) trials(tune *record.Tune) {
 		s.text("contender", t.Name)
 		s.text("status", when(t.Kept, "kept")+when(!t.Kept, "dropped"))
 		s.number("rps", t.RPS > 0, t.RPS)
+		s.number("ratio", t.Ratio > 0, t.Ratio)
 		s.text("reason", t.Reason)
 		s.set("round", itoa(t.Round))
 		s.text("settings", pairs(t.Settings, "="))

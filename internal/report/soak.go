@@ -2,6 +2,7 @@ package report
 
 import (
 	"cmp"
+	"math"
 	"slices"
 
 	"github.com/servebench/servebench/internal/format"
@@ -21,9 +22,12 @@ var metrics = []metric{
 	{key: "errors", name: "failed requests", show: format.Percent, ofLoad: func(p record.Point) float64 { return float64(p.Failed) }},
 	{key: "p99_ms", name: "p99", show: format.Millis, ofLoad: func(p record.Point) float64 { return p.P99MS }},
 	{key: "memory_bytes", name: "memory", show: format.Bytes[float64], ofTier: func(t record.TierSample) float64 { return float64(t.MemoryBytes) }},
-	{key: "descriptors", name: "descriptors", show: format.Number, ofTier: func(t record.TierSample) float64 { return float64(t.Descriptors) }},
-	{key: "threads", name: "threads", show: format.Number, ofTier: func(t record.TierSample) float64 { return float64(t.Threads) }},
+	{key: "descriptors", name: "descriptors", show: tenths, ofTier: func(t record.TierSample) float64 { return float64(t.Descriptors) }},
+	{key: "threads", name: "threads", show: tenths, ofTier: func(t record.TierSample) float64 { return float64(t.Threads) }},
 }
+
+// tenths is for a mean of whole numbers.
+func tenths(v float64) string { return exact(math.Round(v*10) / 10) }
 
 func (b *builder) soak() {
 	soak := b.run.Soak
@@ -73,7 +77,12 @@ func meanRate(soak *record.Soak) float64 {
 }
 
 func trends(soak *record.Soak) *block {
-	t := &table{Columns: []column{{Left: true}, {Picture: true, Left: true}, {Head: "early"}, {Head: "late"}, {Head: "change an hour", Optional: true}, {Head: "trend", Left: true}}}
+	// A short soak's slope, stretched to an hour, would be a figure that nobody measured.
+	hours, period := 1.0, "an hour"
+	if soak.DurationS < 1800 {
+		hours, period = soak.DurationS/3600, "in "+format.Seconds(soak.DurationS)
+	}
+	t := &table{Columns: []column{{Left: true}, {Picture: true, Left: true}, {Head: "early"}, {Head: "late"}, {Head: "change " + period, Optional: true}, {Head: "trend", Left: true}}}
 	for _, trend := range soak.Trends {
 		m := metric{name: trend.Metric, show: format.Number}
 		if i := slices.IndexFunc(metrics, func(m metric) bool { return m.key == trend.Metric }); i >= 0 {
@@ -83,9 +92,10 @@ func trends(soak *record.Soak) *block {
 		if trend.Drifting {
 			verdict = cell{Text: "drifting", Tone: warn}
 		}
-		change := estimate(&trend.PerHour, signed(m.show))
+		show := signed(func(perHour float64) string { return m.show(perHour * hours) })
+		change := estimate(&trend.PerHour, show)
 		if change.Range != "" {
-			change.Range = signed(m.show)(trend.PerHour.Low) + " to " + signed(m.show)(trend.PerHour.High)
+			change.Range = show(trend.PerHour.Low) + " to " + show(trend.PerHour.High)
 		}
 		t.add(0, trend.Drifting, text(join(" ", trend.Tier, m.name)), text(sparkline(m.values(soak.Samples, trend.Tier))), text(m.show(trend.From)), text(m.show(trend.To)), change, verdict)
 	}

@@ -88,6 +88,9 @@ func TestNoFigureIsInvented(t *testing.T) {
 	if text := write(t, load, "text"); strings.Contains(text, "req/s") || strings.Contains(text, "p99") {
 		t.Errorf("a run with no response has figures:\n%s", text)
 	}
+	soak := reporttest.Soak()
+	soak.Soak.DurationS = 60
+	mustContain(t, write(t, soak, "text"), "change in 1m", "+614 KiB")
 	oneBoot := reporttest.Compare()
 	c := &oneBoot.Groups[0].Contenders[1]
 	c.RPSInterval, c.Ratio = nil, record.Interval{Estimate: 0.46}

@@ -17,7 +17,7 @@ func (b *builder) tune() {
 	}
 	b.conclude(cmp.Or(t.Summary, "The search did not finish, so no gain is claimed."), t.Outcome)
 	b.addSection(section{Summary: true, Blocks: []*block{changes(t)}})
-	b.addSection(section{Title: "The search", Blocks: []*block{b.trials(t)}})
+	b.addSection(section{Title: "The search", Blocks: []*block{trials(t)}})
 	for _, g := range b.run.Groups {
 		s := b.group(g)
 		s.Title = "The confirming race"
@@ -45,46 +45,38 @@ func changes(t *record.Tune) *block {
 // maxTrials is how many candidates the table of a search lists; the CSV has them all.
 const maxTrials = 12
 
-func (b *builder) trials(tune *record.Tune) *block {
+func trials(tune *record.Tune) *block {
 	if len(tune.Trials) == 0 {
 		return nil
 	}
 	// A candidate's last trial says how far it got.
 	var last []record.Trial
-	kept, dropped := series{Name: "kept", Variant: 1}, series{Name: "dropped", Variant: 2}
-	x := axis{Label: "round"}
 	for _, trial := range slices.SortedStableFunc(slices.Values(tune.Trials), func(p, q record.Trial) int { return p.Round - q.Round }) {
 		last = append(slices.DeleteFunc(last, func(t record.Trial) bool { return t.Name == trial.Name }), trial)
-		if !slices.Contains(x.Ticks, float64(trial.Round)) {
-			x.Ticks = append(x.Ticks, float64(trial.Round))
-		}
-		if trial.Kept {
-			kept.add(float64(trial.Round), trial.RPS)
-		} else if trial.RPS > 0 {
-			dropped.add(float64(trial.Round), trial.RPS)
-		}
 	}
-	slices.SortStableFunc(last, func(p, q record.Trial) int { return cmp.Or(q.Round-p.Round, cmp.Compare(q.RPS, p.RPS)) })
-	top := slices.MaxFunc(last, func(p, q record.Trial) int { return cmp.Compare(p.RPS, q.RPS) }).RPS
+	// Trials ran at different times, so only their ratios can be set side by side.
+	slices.SortStableFunc(last, func(p, q record.Trial) int { return cmp.Or(q.Round-p.Round, cmp.Compare(q.Ratio, p.Ratio)) })
+	top := slices.MaxFunc(last, func(p, q record.Trial) int { return cmp.Compare(p.Ratio, q.Ratio) }).Ratio
 
 	k := &block{Title: "Candidates", Caption: "Each candidate in the last round that it reached. These short trials only choose whom to race: the gain comes from the confirming race alone."}
-	t := &table{Columns: []column{{Left: true}, {Head: "round"}, {Head: "req/s"}, {Picture: true, Left: true},
-		{Head: "vs best so far"}, {Head: "fate", Left: true}, {Head: "why", Left: true, Optional: true}, {Head: "settings", Left: true, Optional: true}}}
+	t := &table{Columns: []column{{Left: true}, {Head: "round"}, {Head: "req/s"}, {Head: "vs best so far"}, {Picture: true, Left: true},
+		{Head: "fate", Left: true}, {Head: "why", Left: true, Optional: true}, {Head: "settings", Left: true, Optional: true}}}
+	bars := &chart{Title: "Throughput over the best so far", Kind: "bars"}
 	for _, trial := range last[:min(len(last), maxTrials)] {
-		fate := text("dropped")
+		fate, variant := text("dropped"), 2
 		if trial.Kept {
-			fate = cell{Text: "kept", Tone: good}
+			fate, variant = cell{Text: "kept", Tone: good}, 1
 		}
-		t.add(b.styles[trial.Name], false, text(trial.Name), text(itoa(trial.Round)), positive(trial.RPS, format.Rate),
-			cell{Bar: share(trial.RPS, top)}, positive(trial.Ratio, format.Ratio), fate, text(trial.Reason), text(when(!namesAll(trial), pairs(trial.Settings, "="))))
+		t.add(0, false, text(trial.Name), text(itoa(trial.Round)), positive(trial.RPS, format.Rate), positive(trial.Ratio, format.Ratio),
+			cell{Bar: share(trial.Ratio, top)}, fate, text(trial.Reason), text(when(!namesAll(trial), pairs(trial.Settings, "="))))
+		if trial.Ratio > 0 {
+			bars.Bars = append(bars.Bars, bar{Name: trial.Name, Variant: variant, Values: []float64{short(trial.Ratio)}, Text: format.Ratio(trial.Ratio) + when(trial.Kept, ", kept")})
+		}
 	}
 	if n := len(last) - maxTrials; n > 0 {
 		k.Lines = []string{"And " + format.Count(n) + " more; servebench report --format csv lists every trial."}
 	}
-	rounds := &chart{Title: "Trials by round", Kind: "points", X: x, Y: rateAxis}
-	rounds.add(kept)
-	rounds.add(dropped)
-	k.Table, k.Charts = t.compact(), drawable(rounds)
+	k.Table, k.Charts = t.compact(), drawable(bars)
 	return k
 }
 

@@ -3,7 +3,7 @@
 /**
  * @typedef {{unit?: string, label?: string, scale?: string, ticks?: number[], names?: string[]}} Axis
  * @typedef {{name: string, style: number, variant?: number, x: number[], y: number[], low?: number[], high?: number[]}} Series
- * @typedef {{name: string, style: number, values: number[], low?: number, high?: number, text: string, marks?: number[]}} Bar
+ * @typedef {{name: string, style: number, variant?: number, values: number[], low?: number, high?: number, text: string, marks?: number[]}} Bar
  * @typedef {{title: string, kind: string, x: Axis, y: Axis, series?: Series[], bars?: Bar[], parts?: string[], limit?: {name: string, value: number}}} Spec
  * @typedef {{figure: HTMLElement, spec: Spec, host: HTMLElement, legend: HTMLElement, readout: HTMLElement, hidden: Set<Series>, width: number, plot?: uPlot}} Chart
  * @typedef {CanvasRenderingContext2D} Pen

@@ -171,7 +171,7 @@ func Tune() *record.Run {
 	for round, field := range []int{8, 4, 2} {
 		for i := range field {
 			run.Tune.Trials = append(run.Tune.Trials, record.Trial{Round: round + 1, Name: fmt.Sprintf("candidate-%d", i+1),
-				Settings: map[string]string{"pool": fmt.Sprint(128 >> i)}, RPS: n.about(30_000/(1+0.3*float64(i)), 0.03), Kept: i < field/2})
+				Settings: map[string]string{"pool": fmt.Sprint(128 >> i)}, RPS: n.about(30_000/(1+0.3*float64(i)), 0.03), Ratio: 1.2 / (1 + 0.3*float64(i)), Kept: i < field/2})
 		}
 	}
 	return run
