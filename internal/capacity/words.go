@@ -133,7 +133,7 @@ func (s *subject) warnings(c record.Capacity) []record.Warning {
 		return nil
 	}
 	return []record.Warning{{Code: "short-windows", Message: fmt.Sprintf(
-		"Windows of %s were too short to judge the objective well, so the rate may read high. Raise --budget to %s for each contender.",
+		"Windows of %s were too short to judge the objective well, so the rate may be off. Raise --budget to %s for each contender.",
 		format.Duration(length), format.Seconds(2*fewestWindows*math.Ceil(need)))}}
 }
 
