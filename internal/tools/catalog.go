@@ -93,6 +93,8 @@ var catalog = []tool{
 	{name: "shellcheck", bundle: &bundle{name: "shellcheck", apt: []string{"shellcheck"}, conda: "shellcheck", brew: "shellcheck"}},
 	{name: "cppcheck", launcher: "cppcheck.sh",
 		bundle: &bundle{name: "cppcheck", apt: []string{"cppcheck"}, conda: "cppcheck", brew: "cppcheck"}},
+	{name: "luacheck", launcher: "luacheck.sh",
+		bundle: &bundle{name: "luacheck", apt: []string{"lua-check", "lua5.1"}, brew: "luacheck"}},
 	{name: "ruff", bundle: &bundle{name: "ruff", pip: "ruff", conda: "ruff", brew: "ruff"}},
 }
 
@@ -102,7 +104,7 @@ var groups = map[string][]string{
 	"drivers": {"wrk", "ab", "vegeta"},
 	"test": {"suites", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
 		"chromium", "python3", "benchstat", "actionlint"},
-	"lint": {"golangci-lint", "shellcheck", "cppcheck", "ruff", "node", "npm"},
+	"lint": {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
 }
 
 // lookup returns the zero tool for a name that is not in the catalog.
