@@ -31,7 +31,7 @@ func sliceBias(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	defer stop()
+	defer func() { _ = stop() }()
 	for _, app := range []struct {
 		name, flags string
 		// An app that sleeps is hardly touched by noise, and needs few pairs.
