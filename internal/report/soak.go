@@ -27,7 +27,7 @@ var metrics = []metric{
 }
 
 // tenths is for a mean of whole numbers.
-func tenths(v float64) string { return exact(math.Round(v*10) / 10) }
+func tenths(v float64) string { return exact(float64(int64(math.Round(v*10))) / 10) }
 
 func (b *builder) soak() {
 	soak := b.run.Soak
