@@ -47,14 +47,16 @@ func benchCapacity(ctx context.Context, args []string) error {
 	return nil
 }
 
-// commandRun runs a servebench command that must succeed, and returns its run.
+// commandRun runs a servebench command that must end with a result, and returns its run.
 func commandRun(ctx context.Context, binary string, args ...string) (*record.Run, error) {
 	dir, err := os.MkdirTemp("", "bench")
 	if err != nil {
 		return nil, err
 	}
 	defer os.RemoveAll(dir)
-	if out, err := exec.CommandContext(ctx, binary, append(args, "--out", dir)...).CombinedOutput(); err != nil {
+	const gateFailed = 3
+	cmd := exec.CommandContext(ctx, binary, append(args, "--out", dir)...)
+	if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != gateFailed {
 		return nil, fmt.Errorf("servebench %s: %w\n%s", args[0], err, out)
 	}
 	return record.Load(dir)

@@ -2,12 +2,9 @@ package main
 
 import (
 	"context"
-	"encoding/json"
 	"flag"
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 
 	"gonum.org/v1/gonum/stat"
 
@@ -110,16 +107,9 @@ func workFor(ctx context.Context, binary string, share float64) (int, error) {
 
 // compareRun runs servebench compare, in which every contender must be ok.
 func compareRun(ctx context.Context, binary string, args ...string) (*record.Run, error) {
-	dir, err := os.MkdirTemp("", "bench")
+	run, err := commandRun(ctx, binary, append([]string{"compare"}, args...)...)
 	if err != nil {
 		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	// A failed gate exits 3, and still prints its run.
-	out, runErr := exec.CommandContext(ctx, binary, append([]string{"compare", "--json", "--out", dir}, args...)...).Output()
-	var run record.Run
-	if err := json.Unmarshal(out, &run); err != nil || run.Partial {
-		return nil, fmt.Errorf("servebench compare gave no whole run: %w", runErr)
 	}
 	for _, g := range run.Groups {
 		for _, c := range g.Contenders {
@@ -128,7 +118,7 @@ func compareRun(ctx context.Context, binary string, args ...string) (*record.Run
 			}
 		}
 	}
-	return &run, nil
+	return run, nil
 }
 
 func appCPU(c record.Contender) float64 { return c.Tiers[len(c.Tiers)-1].CPUPerRequest }

@@ -101,8 +101,8 @@ func (b *Boot) live() []*Lane {
 	return slices.DeleteFunc(slices.Clone(b.Lanes), func(l *Lane) bool { return !l.OK() })
 }
 
-// shuffled lists the live lanes in seeded random order.
-func (b *Boot) shuffled() []*Lane {
+// Shuffled lists the live lanes in seeded random order.
+func (b *Boot) Shuffled() []*Lane {
 	lanes := b.live()
 	b.field.rng.Shuffle(len(lanes), func(i, j int) { lanes[i], lanes[j] = lanes[j], lanes[i] })
 	return lanes

@@ -40,7 +40,7 @@ func (b *Boot) calibrate(ctx context.Context, restart time.Duration) error {
 	info := lab.Source.Info()
 	n := needs{method: lab.Method, latency: f.group.Latency, slice: usualSlice, shortestBurst: info.MinBurst}
 	n.latency.Off = n.latency.Off || !info.OpenLoop
-	for _, lane := range b.shuffled() {
+	for _, lane := range b.Shuffled() {
 		if err := lane.probe(ctx, &n); err != nil {
 			return err
 		}
@@ -60,21 +60,12 @@ func (b *Boot) calibrate(ctx context.Context, restart time.Duration) error {
 
 // burst sends untimed closed-loop load. It gives no sample if the contender is out.
 func (l *Lane) burst(ctx context.Context, d time.Duration) (*Sample, error) {
-	for {
-		s, err := l.Measure(ctx, load.Burst{Duration: d})
-		switch {
-		case errors.Is(err, ErrDropped):
-			return nil, nil
-		case discarded(err):
-			continue
-		case err != nil:
-			return nil, err
-		case s.OK == 0:
-			l.dropFor(&s.Result.Result)
-			return nil, nil
-		}
-		return s, nil
+	s, err := l.Insist(ctx, load.Burst{Duration: d})
+	if s != nil && s.OK == 0 {
+		l.DropFor(&s.Result.Result)
+		return nil, nil
 	}
+	return s, err
 }
 
 // discarded says whether err only cost a sample, with other generators left to go on.
@@ -84,7 +75,7 @@ func discarded(err error) bool {
 }
 
 func (b *Boot) warmUp(ctx context.Context, d time.Duration) error {
-	for _, lane := range b.shuffled() {
+	for _, lane := range b.Shuffled() {
 		b.field.progress("warming up " + lane.Name())
 		if _, err := lane.burst(ctx, d); err != nil {
 			return err
@@ -116,14 +107,11 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 		}
 		switch {
 		case quick:
-			f.connections = defaultConnections
+			b.SetConnections(defaultConnections)
 		case gaining:
-			f.connections = min(2*f.connections, defaultConnections)
+			b.SetConnections(min(2*f.connections, defaultConnections))
 		default:
 			return nil
-		}
-		for _, lane := range b.Lanes {
-			lane.closeGenerator()
 		}
 	}
 	return nil

@@ -55,9 +55,9 @@ func checkBuild(old, now record.Contender, margin float64) record.GateCheck {
 	allowed := fmt.Sprintf("the %.4g%% margin", 100*margin)
 	// A throughput that the generator limited is a lower bound, which can settle the question only one way.
 	switch {
-	case ratio.High < 1-margin && now.Bottleneck != limitGenerator:
+	case ratio.High < 1-margin && now.Bottleneck != LimitGenerator:
 		check.Outcome, check.Reason = record.GateFailed, figures+", a loss beyond "+allowed+"."
-	case old.Bottleneck == limitGenerator || ratio.High < 1-margin:
+	case old.Bottleneck == LimitGenerator || ratio.High < 1-margin:
 		check.Reason = figures + ", but the generator was the limit; compare CPU per request."
 	case ratio.Low >= 1-margin:
 		check.Outcome, check.Reason = record.GatePassed, figures+", which rules out a loss beyond "+allowed+"."

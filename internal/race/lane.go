@@ -239,9 +239,9 @@ func Failures(r *load.Result) string {
 	return text + ". " + causes[0].Advice()
 }
 
-// dropFor takes the contender out for its failed requests: as failed if it has
+// DropFor takes the contender out for its failed requests: as failed if it has
 // stopped answering, and as invalid if it answers wrongly.
-func (l *Lane) dropFor(r *load.Result) {
+func (l *Lane) DropFor(r *load.Result) {
 	// A dying process closes its sockets a moment before its exit is seen.
 	l.field.lab.Machine.Sleep(100 * time.Millisecond)
 	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody] == 0 {

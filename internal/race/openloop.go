@@ -24,16 +24,16 @@ func (b *Boot) openLoop(ctx context.Context) error {
 	if f.rate == 0 {
 		f.rate = f.commonRate()
 	}
-	for _, lane := range b.shuffled() {
+	for _, lane := range b.Shuffled() {
 		f.progress("latency of " + lane.Name())
 		s, err := lane.Measure(ctx, load.Burst{Duration: f.plan.window, Rate: f.rate, Series: true})
 		switch {
 		case errors.Is(err, ErrDropped) || discarded(err):
 		case err != nil:
 			return err
-		case s.Errors[load.CauseBody] > 0 && float64(s.Errors[load.CauseBody]) > mostFailures*float64(s.Requests+lane.entry.tally.total.Requests):
+		case s.Errors[load.CauseBody] > 0 && float64(s.Errors[load.CauseBody]) > MostFailures*float64(s.Requests+lane.entry.tally.total.Requests):
 			// Overload explains timeouts and 502s, but not a wrong body.
-			lane.dropFor(&s.Result.Result)
+			lane.DropFor(&s.Result.Result)
 		default:
 			lane.entry.open.add(s)
 		}

@@ -73,8 +73,7 @@ func (n needs) plan() plan {
 	turn := p.slice + extra
 	p.boots = min(mostBoots, max(usualBoots, int(each/bootShare)))
 	for p.boots > fewestBoots {
-		boots := time.Duration(p.boots)
-		if each/boots >= max(turn*3/2, 3*n.warmup) && boots*n.restart <= max(n.budget, patience) {
+		if each/time.Duration(p.boots) >= max(turn*3/2, 3*n.warmup) && time.Duration(p.boots)*n.restart <= max(n.budget, patience) {
 			break
 		}
 		p.boots--

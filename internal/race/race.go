@@ -8,8 +8,8 @@ import (
 	"github.com/servebench/servebench/internal/study"
 )
 
-// mostFailures is the share of failed requests beyond which a contender is invalid.
-const mostFailures = 0.001
+// MostFailures is the share of failed requests beyond which a contender is invalid.
+const MostFailures = 0.001
 
 // Race runs the whole method on one group, and calls save after each boot but
 // the last. With an error, the result has what was measured until then.
@@ -66,7 +66,7 @@ func (f *Field) raceBoot(ctx context.Context) error {
 // contenders are always compared over the same stretch of time.
 func (b *Boot) round(ctx context.Context) error {
 	f := b.field
-	lanes := b.shuffled()
+	lanes := b.Shuffled()
 	samples := make([]*Sample, len(lanes))
 	for i, lane := range lanes {
 		f.progress(lane.Name())
@@ -94,8 +94,8 @@ func (l *Lane) count(s *Sample) {
 	whole := float64(f.plan.boots*f.plan.rounds) / float64(len(t.slices))
 	switch {
 	case s.OK == 0:
-		l.dropFor(&s.Result.Result)
-	case float64(t.total.Failed) > mostFailures*float64(t.total.Requests)*whole:
-		l.dropFor(&t.total)
+		l.DropFor(&s.Result.Result)
+	case float64(t.total.Failed) > MostFailures*float64(t.total.Requests)*whole:
+		l.DropFor(&t.total)
 	}
 }

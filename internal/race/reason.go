@@ -10,8 +10,8 @@ import (
 
 // Bottlenecks that are not a tier.
 const (
-	limitGenerator = "generator"
-	limitWaiting   = "waiting"
+	LimitGenerator = "generator"
+	LimitWaiting   = "waiting"
 )
 
 const (
@@ -32,7 +32,7 @@ func (f *Field) explain(c *record.Contender, e *entry) {
 		busiest.Busy = max(busiest.Busy, t.generatorIdle.busy())
 	}
 	if busiest.Busy >= generatorBusy {
-		c.Bottleneck = limitGenerator
+		c.Bottleneck = LimitGenerator
 		c.Why = fmt.Sprintf("The generator was %.0f%% busy, so the servers could have done more.", 100*busiest.Busy)
 	}
 	if !accounted(*c) || f.warned("outside-processes", e) {
@@ -68,7 +68,7 @@ func (f *Field) explain(c *record.Contender, e *entry) {
 		c.Bottleneck = top.Name
 		c.Why = fmt.Sprintf("The %s kept one core busy while %.0f%% of the CPU stood idle; more workers may help.", top.Name, 100**c.IdleCPU)
 	default:
-		c.Bottleneck = limitWaiting
+		c.Bottleneck = LimitWaiting
 		c.Why = fmt.Sprintf("The servers' CPU was %.0f%% idle: requests wait on something else, such as a lock, a pool or I/O.", 100**c.IdleCPU)
 	}
 }

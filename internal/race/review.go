@@ -75,7 +75,7 @@ func (f *Field) reviewLoad(e *entry, c record.Contender, warn warnFunc) {
 		warn("no-reboot", "A server given by --url cannot be restarted, pinned or accounted for. "+
 			"The intervals leave out what differs between its starts; pass --app to include that.")
 	}
-	if c.Bottleneck == limitGenerator {
+	if c.Bottleneck == LimitGenerator {
 		warn("generator-limit", "The generator was the limit, so this throughput is a lower bound. "+
 			"Compare CPU per request, give the servers fewer CPUs with --cpus, or add a --generator.")
 	}
@@ -94,7 +94,7 @@ func (f *Field) reviewLoad(e *entry, c record.Contender, warn warnFunc) {
 		case float64(open.OK) < heldRate*due:
 			warn("rate-not-held", "It answered only %.0f%% of the requests due at %.0f a second, so its latency is that of an overload. Lower --rate.",
 				100*float64(open.OK)/due, f.rate)
-		case float64(open.Failed) > mostFailures*due:
+		case float64(open.Failed) > MostFailures*due:
 			warn("open-loop-failures", "At %.0f requests a second, %s", f.rate, Failures(open))
 		}
 	}

@@ -12,15 +12,6 @@ import (
 
 // This file is for the commands that choose their own bursts: capacity, tune and soak.
 
-// Bottlenecks of a record.Contender that are not a tier.
-const (
-	LimitGenerator = limitGenerator
-	LimitWaiting   = limitWaiting
-)
-
-// MostFailures is the share of failed requests beyond which a contender is invalid.
-const MostFailures = mostFailures
-
 // manyConnections is the most that an open loop gets unasked.
 const manyConnections = 1000
 
@@ -71,9 +62,6 @@ func (f *Field) Unraced(complete bool) Result {
 	return result
 }
 
-// Shuffled lists the lanes that are still in the race, in seeded random order.
-func (b *Boot) Shuffled() []*Lane { return b.shuffled() }
-
 // SetConnections changes the connections of every lane, and of later boots.
 func (b *Boot) SetConnections(n int) {
 	b.field.connections = n
@@ -105,6 +93,3 @@ func (l *Lane) Describe(s *Sample) record.Contender {
 	e.tally.add(1, s)
 	return l.field.contender(&e)
 }
-
-// DropFor takes the contender out for the failed requests of r.
-func (l *Lane) DropFor(r *load.Result) { l.dropFor(r) }

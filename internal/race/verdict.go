@@ -35,7 +35,7 @@ func (f *Field) verdict(field []record.Contender) record.Verdict {
 	var best []record.Contender
 	held := false
 	for _, i := range judged.Order {
-		limited := field[i].Bottleneck == limitGenerator
+		limited := field[i].Bottleneck == LimitGenerator
 		if held = held || limited; limited || f.boots < fewestBoots || slices.Contains(judged.Best, i) {
 			best, v.Best = append(best, field[i]), append(v.Best, field[i].Name)
 		}
