@@ -2,7 +2,6 @@ package cli
 
 import (
 	"context"
-	"encoding/json"
 	"errors"
 	"fmt"
 	"os"
@@ -139,10 +138,7 @@ func (f *loadFlags) print(run *record.Run) error {
 		}
 		return printRun(shown, false)
 	}
-	encoder := json.NewEncoder(os.Stdout)
-	encoder.SetIndent("", "  ")
-	encoder.SetEscapeHTML(false)
-	return encoder.Encode(struct {
+	return printDocument(struct {
 		Schema  int    `json:"schema"`
 		Engine  string `json:"engine,omitempty"`
 		Partial bool   `json:"partial"`
