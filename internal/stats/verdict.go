@@ -95,5 +95,6 @@ func unbeaten(boots [][]float64, order []int) []int {
 func (e estimate) moreData() float64 {
 	const z = 1.96 + 0.84
 	room := max(math.Abs(e.mean), math.Log1p(Level)-math.Abs(e.mean))
-	return max(2, math.Pow(z*e.stderr/room, 2))
+	shrink := z * e.stderr / room
+	return max(2, shrink*shrink)
 }
