@@ -21,8 +21,8 @@ func init() { register("slices", "sliced throughput against continuous throughpu
 
 func sliceBias(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("slices", flag.ExitOnError)
-	pairs := flags.Int("pairs", 24, "turns of each kind of load, for each app")
-	turn := flags.Duration("turn", 2*time.Second, "the length of a turn")
+	pairs := flags.Int("pairs", 100, "turns of each kind of load, for each app")
+	turn := flags.Duration("turn", time.Second, "the length of a turn")
 	only := flags.String("only", "", "measure only the app of this name")
 	if err := flags.Parse(args); err != nil {
 		return err
@@ -36,7 +36,7 @@ func sliceBias(ctx context.Context, args []string) error {
 		name, flags string
 		// An app that sleeps is hardly touched by noise, and needs few pairs.
 		pairs int
-	}{{"fast", "", *pairs}, {"sleeps", "--sleep 20ms", max(4, *pairs/4)}, {"garbage", "--garbage 65536", *pairs}} {
+	}{{"fast", "", *pairs}, {"sleeps", "--sleep 20ms", max(4, *pairs/10)}, {"garbage", "--garbage 65536", *pairs}} {
 		if !strings.HasPrefix(app.name, *only) {
 			continue
 		}

@@ -38,22 +38,24 @@ func (s series) run(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	work, err := workFor(ctx, binary, s.extraCPU)
+	dial, err := newDial(ctx, binary, s.extraCPU)
 	if err != nil {
 		return err
 	}
-	compare := pair(work, "--budget", s.budget)
+	options := []string{"--budget", s.budget}
 	if s.gate {
-		compare = append(compare, "--fail-if-slower", "5%")
+		options = append(options, "--fail-if-slower", "5%")
 	}
 	outcomes := map[string]int{}
 	var speeds, costs, spreads []float64
 	for i := range s.runs {
-		run, err := compareRun(ctx, binary, compare...)
+		work := dial.setting()
+		run, err := compareRun(ctx, binary, pair(work, options...)...)
 		if err != nil {
 			return err
 		}
 		g := run.Groups[0]
+		dial.learn(work, g)
 		a, b := g.Contenders[0], g.Contenders[1]
 		outcome := g.Verdict.Kind
 		switch {
@@ -64,7 +66,7 @@ func (s series) run(ctx context.Context, args []string) error {
 		}
 		outcomes[outcome]++
 		speeds, costs, spreads = append(speeds, b.Ratio.Estimate), append(costs, appCPU(b)/appCPU(a)), append(spreads, bootSpread(a, b))
-		fmt.Printf("run %2d: b/a %s, %d boots, %s\n", i+1, showRatio(stats.Interval(b.Ratio)), g.Boots, outcome)
+		fmt.Printf("run %2d: work %d, b/a %s, %d boots, %s\n", i+1, work, showRatio(stats.Interval(b.Ratio)), g.Boots, outcome)
 	}
 	fmt.Printf("outcomes: %v\n", outcomes)
 	fmt.Printf("b over a: throughput %s, CPU per request %s\n", showRatio(stats.GeoMean(speeds)), showRatio(stats.GeoMean(costs)))
@@ -80,29 +82,36 @@ func pair(extraWork int, more ...string) []string {
 	return append([]string{"--app", app(baseWork), "--app", app(baseWork + extraWork), "--name", "a", "--name", "b", "--via", "direct"}, more...)
 }
 
-// workFor finds the --work that adds a share to the app's CPU per request. The
-// first race only finds the scale; the second is near enough to interpolate from.
-func workFor(ctx context.Context, binary string, share float64) (int, error) {
+// dial finds the --work that adds a share to the app's CPU per request. One race
+// gives too rough a figure, so it goes on learning from each.
+type dial struct{ share, work, added float64 }
+
+func (d *dial) setting() int {
+	if d.share == 0 {
+		return 0
+	}
+	return int(d.share * d.work / d.added)
+}
+
+func (d *dial) learn(work int, g record.Group) {
+	d.work += float64(work)
+	d.added += appCPU(g.Contenders[1])/appCPU(g.Contenders[0]) - 1
+}
+
+func newDial(ctx context.Context, binary string, share float64) (*dial, error) {
+	d := &dial{share: share}
 	if share == 0 {
-		return 0, nil
+		return d, nil
 	}
-	work := 5000.0
-	for _, step := range []struct {
-		budget string
-		aim    float64
-	}{{"2s", 2 * share}, {"12s", share}} {
-		run, err := compareRun(ctx, binary, pair(int(work), "--budget", step.budget, "--no-latency")...)
-		if err != nil {
-			return 0, err
-		}
-		contenders := run.Groups[0].Contenders
-		added := appCPU(contenders[1])/appCPU(contenders[0]) - 1
-		if added <= 0 {
-			return 0, fmt.Errorf("--work %.0f added no CPU; is the machine idle?", work)
-		}
-		work *= step.aim / added
+	const guess = 3000
+	run, err := compareRun(ctx, binary, pair(guess, "--budget", "10s", "--no-latency")...)
+	if err != nil {
+		return nil, err
 	}
-	return int(work), nil
+	if d.learn(guess, run.Groups[0]); d.added <= 0 {
+		return nil, fmt.Errorf("--work %d added no CPU; is the machine idle?", guess)
+	}
+	return d, nil
 }
 
 // compareRun runs servebench compare, in which every contender must be ok.

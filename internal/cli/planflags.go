@@ -42,7 +42,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.gomaxprocs, "gomaxprocs", nil, "the apps' GOMAXPROCS; a `LIST` of numbers or 'all' makes one group for each")
 	flags.Var(&f.budget, "budget", "time under load for one group; starting the processes is extra (default 30s, more for 4 or more contenders)")
 	flags.Var(&f.warmup, "warmup", "load each contender this long after every start, on top of the budget (default: a short, measured one)")
-	flags.Var(&f.slice, "slice", "the length of one burst of load (default about 150ms, more for a slow app)")
+	flags.Var(&f.slice, "slice", "the length of one burst of load (default about 100ms, more for a slow app)")
 	flags.StringVar(&f.cpus, "cpus", "", "the servers' CPUs, a `LIST` such as 2-5; the generator gets the rest")
 	flags.StringVar(&f.kernel, "kernel", "", "'host', or 'tuned' for raised sysctls in a private network namespace")
 	flags.Int64Var(&f.seed, "seed", 0, "the seed for the order of slices (default: a random one)")

@@ -165,5 +165,10 @@ func raggedEnd(s *Sample) time.Duration {
 	if s.Steady.OK == 0 {
 		return s.Duration
 	}
-	return s.Duration - time.Duration(float64(s.Steady.Duration)*float64(s.OK)/float64(s.Steady.OK))
+	lost := s.Duration - time.Duration(float64(s.Steady.Duration)*float64(s.OK)/float64(s.Steady.OK))
+	// A drain at over a third of full speed is a queue's, on a machine that slowed.
+	if drain := s.Duration - s.Steady.Duration; lost < drain*2/3 {
+		return 0
+	}
+	return lost
 }

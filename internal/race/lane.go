@@ -197,8 +197,8 @@ func (l *Lane) leadIn(ctx context.Context, d time.Duration) error {
 		if _, err := l.gen.Run(ctx, burst); err != nil {
 			return err
 		}
-		// A thread's CPU time shows once it has gone to sleep.
-		f.lab.Machine.Sleep(time.Millisecond)
+		// What the lead-in leaves to do is not the slice's to pay for.
+		l.settle()
 	}
 	return nil
 }

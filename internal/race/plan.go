@@ -15,8 +15,8 @@ const (
 	// patience is the time that restarts may take whatever the budget.
 	patience = 30 * time.Second
 
-	usualSlice    = 150 * time.Millisecond
-	usualLeadIn   = 25 * time.Millisecond
+	usualSlice    = 100 * time.Millisecond
+	usualLeadIn   = 20 * time.Millisecond
 	shortestSlice = 20 * time.Millisecond
 
 	fewestWindows = 3
@@ -96,7 +96,8 @@ func (n needs) plan() plan {
 }
 
 // windows gives the open-loop phase its part of one contender's time: half if
-// the user named a rate, else up to two fifths, in windows of a second or more.
+// the user named a rate, else a quarter, in windows of a second or more. The
+// fewest windows may take up to two fifths.
 func (n needs) windows(each time.Duration) (count int, length time.Duration) {
 	switch {
 	case n.latency.Off:
@@ -104,9 +105,9 @@ func (n needs) windows(each time.Duration) (count int, length time.Duration) {
 	case n.latency.Rate > 0:
 		return usualWindows, max(each/2/usualWindows, usualSlice, n.shortestBurst)
 	}
-	count = min(usualWindows, int(each*2/5/time.Second))
-	if count < fewestWindows {
+	if each*2/5 < fewestWindows*time.Second {
 		return 0, 0
 	}
+	count = max(fewestWindows, min(usualWindows, int(each/4/time.Second)))
 	return count, max(time.Second, each/4/time.Duration(count)).Truncate(time.Second)
 }

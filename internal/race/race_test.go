@@ -107,7 +107,7 @@ func TestCleanRace(t *testing.T) {
 	within(t, "the hop's CPU", c.HopCost.CPUPerRequest, 50, 0.001)
 	within(t, "the common rate", c.OpenLoop.Rate, 5000, 0.03)
 	within(t, "open-loop p50", c.OpenLoop.P50.Estimate, 0.1, 0.02)
-	if c.Bottleneck != "app" || c.OpenLoop.Windows != 4 {
+	if c.Bottleneck != "app" || c.OpenLoop.Windows != 3 {
 		t.Errorf("bottleneck %q, %d windows", c.Bottleneck, c.OpenLoop.Windows)
 	}
 }
@@ -270,8 +270,8 @@ func TestIdleCPUIsCountedWithinAQuota(t *testing.T) {
 func TestDeferredWorkIsCharged(t *testing.T) {
 	tr := newTrial(1, apps{"a/direct": {Rate: 10000, Deferred: 25 * time.Microsecond}})
 	c := tr.race(t).Contenders[0]
-	within(t, "throughput", c.RPS, 8000, 0.03)
-	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 125, 0.03)
+	within(t, "throughput", c.RPS, 8000, 0.001)
+	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 125, 0.001)
 }
 
 func TestSlowAppsShapeThePlan(t *testing.T) {
