@@ -21,9 +21,9 @@ type Namespace struct {
 func (n Namespace) Shortfall() string {
 	switch {
 	case !n.Private:
-		return fmt.Sprintf("the tuned kernel profile was not applied, and the host's settings are in force: %s; 'servebench doctor' has the fix", n.Refused)
+		return fmt.Sprintf("The tuned kernel profile was not applied, and the host's settings are in force: %s; 'servebench doctor' has the fix.", n.Refused)
 	case len(n.Unset) > 0:
-		return "these settings of the tuned kernel profile cannot be made in a namespace, and keep the host's values: " + strings.Join(n.Unset, ", ")
+		return "These settings of the tuned kernel profile cannot be made in a namespace, and keep the host's values: " + strings.Join(n.Unset, ", ") + "."
 	}
 	return ""
 }
