@@ -16,7 +16,7 @@ vias:
   - {name: pool-32, kind: nginx-http, pool: 32}
 
 sweep:
-  connections: [1000, 2000, 5000]
+  connections: [1000, 5000]
 
 latency: off
 
