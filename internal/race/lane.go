@@ -175,7 +175,12 @@ func (l *Lane) measure(ctx context.Context, leadIn time.Duration, burst load.Bur
 		s.Overflows = machine.ListenOverflows() - overflows
 	}
 	s.serverIdle, s.generatorIdle = serverIdle(), generatorIdle()
-	s.Tiers = usedSince(before, l.settle())
+	drained, settled := l.settle()
+	s.Tiers = usedSince(before, settled)
+	// The lead-in put work off too, in proportion, and that was done during the slice.
+	for i, deferred := range usedSince(drained, settled) {
+		s.Tiers[i].CPU -= time.Duration(deferred.CPU.Seconds() * perSecond(float64(leadIn), s.Duration))
+	}
 	s.Span = max(s.Duration, time.Duration(float64(s.CPU())/f.lab.ServerCores))
 	l.entry.tally.overflows += s.Overflows
 	return s, err
@@ -197,8 +202,8 @@ func (l *Lane) leadIn(ctx context.Context, d time.Duration) error {
 		if _, err := l.gen.Run(ctx, burst); err != nil {
 			return err
 		}
-		// What the lead-in leaves to do is not the slice's to pay for.
-		l.settle()
+		// A thread's CPU time shows once it has gone to sleep. A longer rest would undo the lead-in.
+		f.lab.Machine.Sleep(200 * time.Microsecond)
 	}
 	return nil
 }

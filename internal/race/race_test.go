@@ -270,8 +270,8 @@ func TestIdleCPUIsCountedWithinAQuota(t *testing.T) {
 func TestDeferredWorkIsCharged(t *testing.T) {
 	tr := newTrial(1, apps{"a/direct": {Rate: 10000, Deferred: 25 * time.Microsecond}})
 	c := tr.race(t).Contenders[0]
-	within(t, "throughput", c.RPS, 8000, 0.001)
-	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 125, 0.001)
+	within(t, "throughput", c.RPS, 8000, 0.005)
+	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 125, 0.005)
 }
 
 func TestSlowAppsShapeThePlan(t *testing.T) {

@@ -90,7 +90,7 @@ const (
 // settle waits until the servers have finished what the burst left them to do,
 // so that it is charged to them and does not slow the next contender. Servers
 // that never come to rest are doing something else, which is not charged.
-func (l *Lane) settle() []stack.TierUsage {
+func (l *Lane) settle() (before, after []stack.TierUsage) {
 	machine := l.field.lab.Machine
 	first, firstAt := l.server.Usage(), machine.Now()
 	last := first
@@ -99,12 +99,12 @@ func (l *Lane) settle() []stack.TierUsage {
 		now := l.server.Usage()
 		if totalCPU(now)-totalCPU(last) < settleStep/20 {
 			l.rested, l.restedAt = now, machine.Now()
-			return now
+			return first, now
 		}
 		last = now
 	}
 	l.rested, l.restedAt = first, firstAt
-	return first
+	return first, first
 }
 
 // noteRest tallies the CPU that the servers used since their last burst.
