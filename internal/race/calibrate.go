@@ -14,7 +14,7 @@ const (
 	fewConnections = 8
 	probeLength    = 100 * time.Millisecond
 	// bearableQueue is the wait that the default connections may cause.
-	bearableQueue = 25 * time.Millisecond
+	bearableQueue = 50 * time.Millisecond
 	// gain is the rise in throughput that counts as more than noise between two bursts.
 	gain = 1.15
 )
