@@ -21,5 +21,7 @@ sweep:
 latency: off
 
 method:
-  budget: 30s
+  budget: 1m
+  # Several times the queueing delay, so that the pool reaches a steady state.
+  slice: 2s
   kernel: tuned

@@ -162,8 +162,9 @@ func (l *Lane) probe(ctx context.Context, n *needs) error {
 // raggedEnd is the time that a burst lost while its last replies trickled in.
 // A queue drains at full speed and loses none; a long latency tail does.
 func raggedEnd(s *Sample) time.Duration {
-	if s.Steady.OK == 0 {
-		return s.Duration
+	// A burst shorter than the queue is nearly all drain, and says nothing of a tail.
+	if s.Steady.OK <= s.OK/2 {
+		return 0
 	}
 	lost := s.Duration - time.Duration(float64(s.Steady.Duration)*float64(s.OK)/float64(s.Steady.OK))
 	// A drain at over a third of full speed is a queue's, on a machine that slowed.
