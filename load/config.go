@@ -3,7 +3,6 @@ package load
 import (
 	"errors"
 	"fmt"
-	"math"
 	"time"
 )
 
@@ -122,46 +121,3 @@ func (e Expect) check() error {
 	}
 	return nil
 }
-
-// Burst is one stretch of load. It stops sending after Duration or after
-// Requests, whichever comes first, and then waits for the requests in flight,
-// which takes at most Config.Timeout.
-type Burst struct {
-	Duration time.Duration
-	Requests int64
-
-	// Rate is in requests a second; 0 makes a closed loop. A RateEnd other than
-	// 0 ramps in a straight line from Rate, which may then be 0, over Duration.
-	Rate, RateEnd float64
-
-	Connections int  // use only the first so many; 0 uses all
-	Series      bool // keep Result.Series
-
-	// OnSecond is called after each whole second, on the goroutine that called
-	// Run. The Second's histogram is valid only during the call.
-	OnSecond func(Second) `json:"-"`
-}
-
-// Validate reports the first fault in b.
-func (b Burst) Validate() error {
-	for _, rate := range []float64{b.Rate, b.RateEnd} {
-		if math.IsNaN(rate) || rate < 0 || rate > MaxRate {
-			return fmt.Errorf("a rate of %g: give one from 0 to %.0f a second", rate, MaxRate)
-		}
-	}
-	switch {
-	case b.Duration < 0 || b.Duration > longest:
-		return fmt.Errorf("a duration of %v: give a positive one of at most ten years", b.Duration)
-	case b.Requests < 0:
-		return fmt.Errorf("%d requests: give 1 or more", b.Requests)
-	case b.Duration == 0 && b.Requests == 0:
-		return errors.New("the burst would never end: give a duration or a number of requests")
-	case b.RateEnd != 0 && b.Duration == 0:
-		return errors.New("a ramp has no slope without a duration: give one")
-	case b.Connections < 0:
-		return fmt.Errorf("%d connections: give 1 or more, or 0 for all", b.Connections)
-	}
-	return nil
-}
-
-func (b Burst) open() bool { return b.Rate > 0 || b.RateEnd > 0 }
