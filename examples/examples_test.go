@@ -65,7 +65,7 @@ func TestGateStepsFailASlowChange(t *testing.T) {
 	for _, step := range []struct {
 		name string
 		code int
-	}{{"Make a pull request", 0}, {"Build both versions", 0}, {"Race them", 3}, {"Write the job summary", 0}} {
+	}{{"Make a pull request", 0}, {"Race them", 3}, {"Write the job summary", 0}} {
 		cmd := exec.Command("sh", "-ec", scripts[step.name])
 		cmd.Dir, cmd.Env = repo, env
 		if out, err := cmd.CombinedOutput(); cmd.ProcessState.ExitCode() != step.code {

@@ -37,21 +37,13 @@ jobs:
           git clone --depth 1 "${GIT_URL:?set the repository variable SERVEBENCH_GIT_URL}" "$RUNNER_TEMP/servebench"
           go install -C "$RUNNER_TEMP/servebench" ./cmd/servebench
 
-      # Yours: how the app is built.
-      - name: Build both versions
-        run: |
-          git worktree add --detach "$RUNNER_TEMP/base" HEAD^
-          go build -C "$RUNNER_TEMP/base" -o "$PWD/app-old" .
-          go build -o app-new .
-
       # Both race in one job, so that a slow or noisy runner slows them alike.
       # Exit 3 is a loss or a broken new build, and 1 an old build that does not work.
-      # Yours: how the app is started.
+      # Yours: how the app is built and started.
       - name: Race them
         run: |
-          servebench compare \
-            --name old --app './app-old -port {port}' \
-            --name new --app './app-new -port {port}' \
+          servebench compare --base HEAD^ \
+            --build 'go build -o app .' --app './app -port {port}' \
             --via direct --path "$REQUEST_PATH" \
             --budget "$BUDGET" --fail-if-slower "$MARGIN" --out gate-run
 

@@ -2,6 +2,7 @@ package cli
 
 import (
 	"cmp"
+	"errors"
 	"fmt"
 	"net/url"
 	"path"
@@ -20,7 +21,7 @@ type appFlags struct {
 	// given has --app and --url in the order typed, which --name follows.
 	given         []study.App
 	names, speaks []string
-	ready         string
+	ready, build  string
 	startTimeout  secondsValue
 }
 
@@ -30,6 +31,7 @@ func (f *appFlags) add(cmd *cobra.Command) {
 		func(command string) error { return f.append(study.App{Command: command}) })
 	flags.Func("url", "a server that already runs at `URL`; with --via, proxies go in front of it (repeatable)",
 		func(address string) error { return f.append(study.App{URL: address}) })
+	flags.StringVar(&f.build, "build", "", "run this shell `CMD` for each app, once, before it first starts")
 	flags.StringArrayVar(&f.names, "name", nil, "the apps' `NAME`s, in order (repeatable)")
 	flags.StringSliceVar(&f.speaks, "speaks", nil, "the links that the apps can listen on, a `LIST` of "+strings.Join(study.Links(), ", ")+" (default http)")
 	flags.StringVar(&f.ready, "ready", "", "wait until this `PATH` answers with a status below 400")
@@ -44,7 +46,17 @@ func (f *appFlags) append(app study.App) error {
 	return nil
 }
 
+func (f *appFlags) checkBuild(s *study.Study) error {
+	if f.build != "" && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.App.URL == "" }) {
+		return errors.New("--build has no effect on a server that already runs; leave it out, or give the app's command with --app")
+	}
+	return nil
+}
+
 func (f *appFlags) override(app *study.App) {
+	if app.URL == "" {
+		app.Build = cmp.Or(f.build, app.Build)
+	}
 	app.Ready = cmp.Or(rooted(f.ready), app.Ready)
 	app.StartTimeout = cmp.Or(time.Duration(f.startTimeout), app.StartTimeout)
 }

@@ -41,6 +41,7 @@ func newCompare() *cobra.Command {
 		RunE: f.run,
 	}
 	f.add(cmd)
+	f.base.add(cmd)
 	flags := cmd.Flags()
 	flags.StringVarP(&f.rate, "rate", "R", "", "compare latency at this `RATE`, such as 500/s (default: half of the slowest throughput)")
 	flags.StringVar(&f.buckets, "buckets", "", "report that latency in these `BUCKETS`, such as '[0,2ms,4ms,6ms]'")
@@ -62,6 +63,7 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 		return usagef("--fail-if-slower: %w", err)
 	}
 	if f.dryRun {
+		f.base.printWarnings()
 		return printPlan(s, f.json)
 	}
 	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindCompare, study: s, open: f.open,
@@ -77,7 +79,11 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 func (f *compareFlags) plan(cmd *cobra.Command, args []string) (*study.Study, error) {
 	if f.resume && len(args) == 1 && isDirectory(args[0]) {
 		f.out = args[0]
-		return savedStudy(args[0])
+		s, err := savedStudy(args[0])
+		if err != nil {
+			return nil, err
+		}
+		return s, f.base.pin(cmd.Context(), s)
 	}
 	s, err := f.study(cmd, args)
 	if err != nil {
@@ -124,7 +130,7 @@ func (f *compareFlags) margin(s *study.Study) (float64, error) {
 	}
 	contenders := s.Groups[0].Contenders
 	if !slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.App.Name != contenders[0].App.Name }) {
-		return 0, errors.New("there is one app, so nothing to hold it against; give --app OLD --app NEW")
+		return 0, errors.New("there is one app, so nothing to hold it against; give --base REF, or --app OLD --app NEW")
 	}
 	return percent / 100, nil
 }

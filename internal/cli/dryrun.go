@@ -105,7 +105,7 @@ func planOf(s *study.Study) dryRun {
 		var starting time.Duration
 		for _, c := range g.Contenders {
 			missing := missingTools(c)
-			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeSettings(c.Via), missing})
+			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeContender(c), missing})
 			plan.MissingTools = append(plan.MissingTools, missing...)
 			if len(missing) == 0 {
 				starting += guessedBoots * (guessedStart + time.Duration(g.Connections)*guessedConnect +
@@ -149,6 +149,13 @@ func describeLoad(g study.Group) string {
 		parts = append(parts, "latency at "+format.Rate(g.Latency.Rate)+" a second")
 	}
 	return strings.Join(parts, ", ")
+}
+
+func describeContender(c study.Contender) string {
+	if c.App.Ref == "" {
+		return describeSettings(c.Via)
+	}
+	return strings.TrimSpace(fmt.Sprintf("as of %s (%.12s) %s", c.App.Ref, c.App.Commit, describeSettings(c.Via)))
 }
 
 func describeSettings(via study.Via) string {

@@ -18,6 +18,7 @@ import (
 // planFlags make a study, for every command that starts servers.
 type planFlags struct {
 	apps      appFlags
+	base      baseFlag
 	request   requestFlags
 	generator generatorFlags
 
@@ -66,9 +67,13 @@ func (f *planFlags) add(cmd *cobra.Command) {
 // study makes the plan from a suite, a file or the flags alone. A flag that is
 // given overrides the file. Its errors are bad input.
 func (f *planFlags) study(cmd *cobra.Command, args []string) (*study.Study, error) {
+	f.base.takeNames(&f.apps)
 	s, err := f.load(args)
 	if err == nil {
 		err = f.override(cmd, s)
+	}
+	if err == nil {
+		err = f.base.apply(cmd.Context(), s)
 	}
 	if err == nil {
 		err = s.Validate()
@@ -113,6 +118,9 @@ func (f *planFlags) override(cmd *cobra.Command, s *study.Study) error {
 		if given(name) && value == 0 {
 			return fmt.Errorf("--%s must be above 0, as in --%s 1s", name, name)
 		}
+	}
+	if err := f.apps.checkBuild(s); err != nil {
+		return err
 	}
 	m := &s.Method
 	m.Slice, m.Warmup = cmp.Or(time.Duration(f.slice), m.Slice), cmp.Or(time.Duration(f.warmup), m.Warmup)

@@ -13,6 +13,7 @@ import (
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
 )
 
@@ -67,6 +68,14 @@ func runJob(ctx context.Context, flags *planFlags, j job) error {
 	s.run.Study, s.run.Seed = j.study, j.study.Method.Seed
 	defer s.bar.close()
 
+	s.warnings = flags.base.warnings
+	if j.study.Method.Kernel == study.KernelTuned {
+		release, err := stack.ShareCopies(s.contenders())
+		if err != nil {
+			return err
+		}
+		defer release()
+	}
 	if done, err := s.enterNamespace(ctx, flags); done || err != nil {
 		return err
 	}

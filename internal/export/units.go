@@ -140,6 +140,9 @@ func (d *deployment) noteNeeds(u *unit) {
 	if strings.Contains(app.Command, "{servebench}") {
 		d.note("The app is one of servebench's own. Put your command in ExecStart, or servebench in /usr/local/bin.")
 	}
+	if app.Ref != "" {
+		d.note("This is the app as of %s, commit %.12s, not the working tree. Deploy that commit, or choose another with --contender.", app.Ref, app.Commit)
+	}
 	if u.State && app.Build != "" {
 		d.note("{dir} is now /var/lib/%s. Put there what the build wrote: %s", d.Name, app.Build)
 	} else {

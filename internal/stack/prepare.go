@@ -23,8 +23,12 @@ func (s *Stack) Prepare(ctx context.Context, c study.Contender) error {
 	if err := s.check(ctx, c); err != nil {
 		return err
 	}
-	if _, err := s.built(ctx, c.App); err != nil {
+	app, err := s.inCopy(ctx, c.App)
+	if err != nil {
 		return err
+	}
+	if _, err := s.built(ctx, app); err != nil {
+		return explainCopy(app, err)
 	}
 	for _, service := range c.App.Services {
 		if isMariaDB(service) {
@@ -96,9 +100,9 @@ func Prebuild(ctx context.Context, options Options, contenders []study.Contender
 	}
 	var done []string
 	for _, c := range contenders {
-		if s.check(ctx, c) == nil {
-			if output, err := s.built(ctx, c.App); err == nil && output == "" {
-				done = append(done, buildKey(c.App))
+		if app, err := s.inCopy(ctx, c.App); err == nil && s.check(ctx, c) == nil {
+			if output, err := s.built(ctx, app); err == nil && output == "" {
+				done = append(done, buildKey(app))
 			}
 		}
 	}

@@ -58,6 +58,10 @@ func (s *Stack) Start(ctx context.Context, c study.Contender) (*Instance, error)
 	if err := s.Prepare(ctx, c); err != nil {
 		return nil, err
 	}
+	var err error
+	if c.App, err = s.inCopy(ctx, c.App); err != nil {
+		return nil, err
+	}
 	const attempts = 3
 	for attempt := 1; ; attempt++ {
 		in, err := s.newInstance(c)
@@ -78,7 +82,7 @@ func (s *Stack) Start(ctx context.Context, c study.Contender) (*Instance, error)
 			return nil, ctx.Err()
 		}
 		if failure == nil || !failure.portTaken || attempt == attempts {
-			return nil, err
+			return nil, explainCopy(c.App, err)
 		}
 	}
 }

@@ -53,6 +53,8 @@ var appShape = exclusive("command", "url", object(
 		textMap(checkEnvName, secretText), func(a *appEntry) *map[string]string { return &a.Env }),
 	key("build", "Run through sh, once, before the app first starts.",
 		plainText, func(a *appEntry) *string { return &a.Build }),
+	key("ref", "Build and run the app as of this git branch, tag or commit, in a temporary copy of its repository.",
+		plainText, func(a *appEntry) *string { return &a.Ref }),
 	key("speaks", "The links that the app can listen on. Default: http.",
 		setOf(link), func(a *appEntry) *[]Link { return &a.Speaks }),
 	key("ready", "A path that answers with a status below 400 once the app is ready.",

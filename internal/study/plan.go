@@ -126,6 +126,9 @@ type App struct {
 	URL string            `json:"url,omitempty"`
 	Dir string            `json:"dir,omitempty"`
 	Env map[string]string `json:"env,omitempty"`
+	// Ref runs the app in a copy of its git repository. Commit is what Ref named when the plan was made.
+	Ref    string `json:"ref,omitempty"`
+	Commit string `json:"commit,omitempty"`
 	// Build is run by sh, once, before the first boot.
 	Build  string `json:"build,omitempty"`
 	Speaks []Link `json:"speaks,omitempty"`
