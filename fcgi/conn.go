@@ -36,7 +36,7 @@ type conn struct {
 	requests  []*request // begun and not yet ended
 	running   int        // handlers, which can outlive their requests
 	inline    *request   // the request whose handler the reader is running
-	inlined   int        // such requests since the watchdog last looked
+	watched   bool       // the watchdog will look at this connection
 	writer    *request   // the request that wrote last
 	lastID    uint16     // zero until the first request
 	midRecord bool
@@ -51,7 +51,7 @@ type conn struct {
 
 func newConn(ctx context.Context, srv *Server, rwc net.Conn) *conn {
 	c := &conn{srv: srv, rwc: rwc, ctx: context.WithValue(ctx, http.LocalAddrContextKey, rwc.LocalAddr())}
-	c.socket = newSocket(rwc, &srv.watchdog)
+	c.socket = newSocket(rwc)
 	c.in = bufio.NewReaderSize(timedReader{c}, readBufferSize)
 	return c
 }
@@ -197,8 +197,8 @@ func (c *conn) remove(r *request, why error) {
 func (c *conn) runInline(r *request) bool {
 	c.mu.Lock()
 	c.inline = r
-	c.inlined++
-	first := c.inlined == 1
+	first := !c.watched
+	c.watched = true
 	c.mu.Unlock()
 	if first {
 		c.srv.watchdog.watch(c)
@@ -206,17 +206,15 @@ func (c *conn) runInline(r *request) bool {
 	return r.run()
 }
 
-// replaceReader starts a new reader if the present one is inside a handler. It
-// returns how many handlers readers have run since the last call.
-func (c *conn) replaceReader() (inlined int) {
+// replaceReader starts a new reader if the present one is inside a handler.
+func (c *conn) replaceReader() {
 	c.mu.Lock()
 	defer c.mu.Unlock()
-	inlined, c.inlined = c.inlined, 0
+	c.watched = false
 	if c.inline != nil {
 		c.inline = nil
 		go c.read()
 	}
-	return inlined
 }
 
 // handlerDone reports whether the calling goroutine is the reader.

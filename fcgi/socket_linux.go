@@ -6,10 +6,7 @@ import (
 	"io"
 	"net"
 	"os"
-	"runtime"
-	"sync/atomic"
 	"syscall"
-	"time"
 	"unsafe"
 )
 
@@ -31,7 +28,7 @@ type transfer struct {
 }
 
 // newSocket leaves a wrapped connection alone, since it may count or encrypt its bytes.
-func newSocket(conn net.Conn, w *watchdog) io.ReadWriter {
+func newSocket(conn net.Conn) io.ReadWriter {
 	switch conn.(type) {
 	case *net.TCPConn, *net.UnixConn:
 	default:
@@ -42,13 +39,7 @@ func newSocket(conn net.Conn, w *watchdog) io.ReadWriter {
 		return conn
 	}
 	s := &socket{raw: raw}
-	s.read.try = func(fd uintptr) bool {
-		done := s.read.call(syscall.SYS_RECVFROM, fd, 0)
-		if !done && w.crowded.Load() {
-			awaitBatch()
-		}
-		return done
-	}
+	s.read.try = func(fd uintptr) bool { return s.read.call(syscall.SYS_RECVFROM, fd, 0) }
 	s.write.try = func(fd uintptr) bool {
 		for s.write.call(syscall.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL) {
 			if s.write.errno != 0 || s.write.n == len(s.write.data) {
@@ -58,25 +49,6 @@ func newSocket(conn net.Conn, w *watchdog) io.ReadWriter {
 		return false
 	}
 	return s
-}
-
-// batchWindow is small beside the time that a crowd of requests already spends queueing.
-const batchWindow = 300 * time.Microsecond
-
-var batching atomic.Bool
-
-// awaitBatch leaves the CPU to the web server for a moment, once the other
-// goroutines have run. An app that waits on its sockets is woken for each
-// request, at two context switches apiece. Yielding would not do, since it has
-// no effect between sessions or control groups, and time.Sleep waits on the
-// sockets too.
-func awaitBatch() {
-	if batching.CompareAndSwap(false, true) {
-		runtime.Gosched()
-		window := syscall.NsecToTimespec(int64(batchWindow))
-		_, _, _ = syscall.RawSyscall(syscall.SYS_NANOSLEEP, uintptr(unsafe.Pointer(&window)), 0, 0)
-		batching.Store(false)
-	}
 }
 
 // call makes one system call, and returns false if the socket is not ready.

@@ -9,4 +9,4 @@ import (
 
 // newSocket takes no shortcut here. The race detector needs the ordinary calls
 // to see that a write comes before its read.
-func newSocket(conn net.Conn, _ *watchdog) io.ReadWriter { return conn }
+func newSocket(conn net.Conn) io.ReadWriter { return conn }

@@ -1,18 +1,12 @@
 package fcgi
 
 import (
-	"runtime"
 	"sync"
-	"sync/atomic"
 	"time"
 )
 
-const (
-	// watchInterval is the longest that a handler keeps its connection from being read.
-	watchInterval = 10 * time.Millisecond
-	// An interval with this many connections and requests means that requests are queueing.
-	crowdConns, crowdRequests = 32, 100
-)
+// watchInterval is the longest that a handler keeps its connection from being read.
+const watchInterval = 10 * time.Millisecond
 
 // A watchdog gives a new reader to connections whose reader is inside a handler.
 // Quick handlers thus need no goroutine or timer of their own, while a slow one
@@ -20,8 +14,6 @@ const (
 type watchdog struct {
 	mu    sync.Mutex
 	conns []*conn
-	// crowded says that the last interval was a busy one, on a single CPU.
-	crowded atomic.Bool
 }
 
 func (w *watchdog) watch(c *conn) {
@@ -38,10 +30,7 @@ func (w *watchdog) check() {
 	conns := w.conns
 	w.conns = make([]*conn, 0, len(conns))
 	w.mu.Unlock()
-	requests := 0
 	for _, c := range conns {
-		requests += c.replaceReader()
+		c.replaceReader()
 	}
-	oneCPU := runtime.NumCPU() == 1 && runtime.GOMAXPROCS(0) == 1
-	w.crowded.Store(oneCPU && len(conns) >= crowdConns && requests >= crowdRequests)
 }
