@@ -54,19 +54,25 @@ func (s *session) openLab(ctx context.Context, flags *planFlags) (closeLab func(
 }
 
 // divideCPUs gives the generator and the servers their own CPUs. With remote
-// generators the servers may have them all.
+// generators the servers may have all those that are alike.
 func (s *session) divideCPUs(remote bool) error {
 	servers, err := host.ParseCPUs(s.study.Method.CPUs)
 	if err != nil {
 		return err
 	}
 	if remote && servers == nil && host.CanPin {
-		servers = host.AllowedCPUs()
+		servers = host.ThisTopology().Alike()
 	}
-	generators, servers, err := host.SplitCPUs(servers)
+	division, err := host.DivideCPUs(servers)
 	if err != nil {
 		return err
 	}
+	for _, note := range division.Notes {
+		if !remote || note.Code != host.SharedCore {
+			s.warn(note.Code, note.Message())
+		}
+	}
+	generators, servers := division.Generator, division.Servers
 	facts, lab := &s.run.Host, s.lab
 	facts.ServerCPUs, lab.ServerCPUs, lab.ServerCores = servers, servers, float64(host.Parallelism(servers))
 	if lab.Quota = facts.CPUQuota; lab.Quota > 0 {

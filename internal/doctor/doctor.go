@@ -46,6 +46,7 @@ type Report struct {
 type machine struct {
 	host.Info
 	generator, servers []int
+	cpuNotes           []host.Note
 	namespace          error
 	versions           map[string]string
 	noise              Noise
@@ -54,10 +55,11 @@ type machine struct {
 // Examine looks at this machine. It takes about two seconds.
 func Examine(ctx context.Context) (Report, error) {
 	m := machine{Info: host.Facts(), namespace: host.CheckNamespace(ctx), versions: versions(ctx)}
-	var err error
-	if m.generator, m.servers, err = host.SplitCPUs(nil); err != nil {
+	division, err := host.DivideCPUs(nil)
+	if err != nil {
 		return Report{}, err
 	}
+	m.generator, m.servers, m.cpuNotes = division.Generator, division.Servers, division.Notes
 	if m.noise, err = measureNoise(ctx, m.servers); err != nil {
 		return Report{}, err
 	}

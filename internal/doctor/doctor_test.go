@@ -32,6 +32,10 @@ func TestEachFaultHasOneFindingWithAFix(t *testing.T) {
 		{"", OK, func(*machine) {}},
 		{"system", Note, func(m *machine) { m.OS = "darwin" }},
 		{"cpus", Warn, func(m *machine) { m.generator = m.servers }},
+		{host.SharedCore, Warn, func(m *machine) {
+			division, _ := host.Topology{CPUs: []host.CPU{{ID: 0}, {ID: 1}}}.Split(nil)
+			m.cpuNotes = division.Notes
+		}},
 		{"cpu quota", Note, func(m *machine) { m.Quota = 2 }},
 		{"cpu quota", Warn, func(m *machine) { m.Quota = 0.5 }},
 		{"memory", Note, func(m *machine) { m.Memory = 1 << 29 }},

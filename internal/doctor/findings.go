@@ -34,7 +34,11 @@ const (
 )
 
 func (m machine) findings() []Finding {
-	findings := []Finding{m.system(), m.cpus(), m.quota(), m.memory(), m.openFiles(), m.ports(), m.listenQueue(), m.namespaces()}
+	findings := []Finding{m.system(), m.cpus()}
+	for _, note := range m.cpuNotes {
+		findings = append(findings, Finding{note.Code, Warn, note.Effect, note.Advice})
+	}
+	findings = append(findings, m.quota(), m.memory(), m.openFiles(), m.ports(), m.listenQueue(), m.namespaces())
 	findings = append(findings, m.noise.findings()...)
 	for _, p := range programs {
 		if version, found := m.versions[p.name]; found {

@@ -40,36 +40,6 @@ func FuzzParseCPUs(f *testing.F) {
 	})
 }
 
-func TestSplit(t *testing.T) {
-	plain := func(n int) [][]int { return slices.Collect(slices.Chunk(firstCPUs(n), 1)) }
-	smt := [][]int{{0, 4}, {1, 5}, {2, 6}, {3, 7}}
-	for _, test := range []struct {
-		topology
-		asked              []int
-		generator, servers string
-	}{
-		{topology{plain(1), 0}, nil, "0", "0"},
-		{topology{plain(2), 0}, nil, "0", "1"},
-		{topology{plain(3), 0}, nil, "0", "1-2"},
-		{topology{plain(16), 0}, nil, "0-5", "6-15"},
-		{topology{smt, 0}, nil, "0-1,4-5", "2-3,6-7"},
-		{topology{smt[:1], 0}, nil, "0", "4"},
-		{topology{smt, 2.5}, nil, "0", "1"},
-		{topology{smt, 0.5}, nil, "0", "0"},
-		{topology{smt, 0}, []int{2, 3}, "0-1,4-5", "2-3"},
-		{topology{smt, 0}, []int{0, 1, 2, 3}, "4-7", "0-3"},
-		{topology{plain(2), 0}, []int{0, 1}, "0-1", "0-1"},
-	} {
-		generator, servers, err := test.split(test.asked)
-		if err != nil || FormatCPUs(generator) != test.generator || FormatCPUs(servers) != test.servers {
-			t.Errorf("%+v: got %v and %v, %v", test, generator, servers, err)
-		}
-	}
-	if _, _, err := (topology{plain(2), 0}).split([]int{2}); err == nil {
-		t.Error("a CPU that is not allowed was accepted")
-	}
-}
-
 func TestOpenedSince(t *testing.T) {
 	var open time.Time
 	closed := time.Unix(1000, 0)

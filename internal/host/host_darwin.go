@@ -2,7 +2,6 @@ package host
 
 import (
 	"runtime"
-	"slices"
 	"time"
 
 	"golang.org/x/sys/unix"
@@ -26,10 +25,9 @@ func describe(info *Info) {
 	info.Somaxconn = sysctl("kern.ipc.somaxconn", 0)
 }
 
-func quota() float64           { return 0 }
-func kernelOpenFiles() uint64  { return uint64(sysctl("kern.maxfilesperproc", 10240)) }
-func affinity() []int          { return firstCPUs(runtime.NumCPU()) }
-func cores(cpus []int) [][]int { return slices.Collect(slices.Chunk(cpus, 1)) }
+func quota() float64          { return 0 }
+func kernelOpenFiles() uint64 { return uint64(sysctl("kern.maxfilesperproc", 10240)) }
+func affinity() []int         { return firstCPUs(runtime.NumCPU()) }
 
 // EphemeralPorts is the range from which the kernel picks source ports.
 func EphemeralPorts() (low, high int) {

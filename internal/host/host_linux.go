@@ -80,21 +80,6 @@ func affinity() []int {
 	return slices.DeleteFunc(firstCPUs(maxCPU+1), func(cpu int) bool { return !set.IsSet(cpu) })
 }
 
-func cores(cpus []int) [][]int {
-	var groups [][]int
-	index := map[string]int{}
-	for _, cpu := range cpus {
-		siblings := readText(fmt.Sprintf("/sys/devices/system/cpu/cpu%d/topology/thread_siblings_list", cpu))
-		if i, ok := index[siblings]; ok && siblings != "" {
-			groups[i] = append(groups[i], cpu)
-			continue
-		}
-		index[siblings] = len(groups)
-		groups = append(groups, []int{cpu})
-	}
-	return groups
-}
-
 func pin(thread int, cpus []int) error {
 	var set unix.CPUSet
 	for _, cpu := range cpus {
