@@ -95,6 +95,8 @@ func (n Nginx) config() ([]byte, error) {
 		// Go's default follows the CPU mask and the cgroup quota, and GOMAXPROCS overrides it.
 		"Workers":   runtime.GOMAXPROCS(0),
 		"OpenFiles": min(files.Max, 16384),
+		// Without it a few workers take all the connections, while Go uses every CPU. Only Linux spreads them.
+		"ReusePort": runtime.GOMAXPROCS(0) > 1 && addr.Network != "unix" && runtime.GOOS == "linux",
 	}
 	if !n.Lua {
 		values["Body"] = escape(string(body(n.Size)))

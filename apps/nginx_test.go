@@ -2,6 +2,7 @@ package apps
 
 import (
 	"fmt"
+	"runtime"
 	"strings"
 	"testing"
 )
@@ -21,6 +22,16 @@ func TestNginxAppsSendHellosBody(t *testing.T) {
 					}
 				}
 			})
+		}
+	}
+}
+
+func TestNginxAppsSpreadConnectionsOverTheirWorkers(t *testing.T) {
+	defer runtime.GOMAXPROCS(runtime.GOMAXPROCS(4))
+	for listen, want := range map[string]bool{"http://127.0.0.1:9000": runtime.GOOS == "linux", "http+unix:///tmp/a.sock": false} {
+		t.Setenv("LISTEN", listen)
+		if config, err := (Nginx{}).config(); err != nil || strings.Contains(string(config), " reuseport;") != want {
+			t.Errorf("%s: %v\n%s", listen, err, config)
 		}
 	}
 }

@@ -102,11 +102,15 @@ func placeholders(s proxy.Spec) map[string]any {
 		"HTTP2": http2 && ownDirective, "HTTP2OnListen": http2 && !ownDirective, "KeepaliveTime": atLeast(s.Build, 1, 19, 10),
 		"Workers": s.Workers, "Pool": s.Pool, "Buffering": s.Buffering, "Gzip": s.Gzip,
 		"Connections": s.Connections, "Backlog": s.Backlog(),
-		"WorkerConnections": min(s.Sockets(), s.OpenFiles), "OpenFiles": min(2*s.Sockets(), s.OpenFiles),
+		"WorkerConnections": min(s.Sockets(), s.OpenFiles), "OpenFiles": openFiles(s),
 		// Without it one worker takes most connections. Only Linux spreads them.
 		"ReusePort": s.Workers > 1 && runtime.GOOS == "linux",
 	}
 }
+
+// openFiles allows each connection a temporary file. A worker also holds a
+// channel to every other worker, and with reuseport its listening socket.
+func openFiles(s proxy.Spec) int { return min(2*s.Sockets()+2*s.Workers, s.OpenFiles) }
 
 // params are those of RFC 3875 that apps read, with the user's over them.
 // nginx adds the request's headers by itself.
