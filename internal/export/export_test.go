@@ -148,6 +148,20 @@ func TestMeasuredSettingsAndProductionValues(t *testing.T) {
 	}
 }
 
+func TestHAProxyFromALargeMachine(t *testing.T) {
+	for workers, want := range map[int][]string{0: {"nbthread 64 "}, 65: {"nbthread 65 ", "thread-groups 2 "}} {
+		v := via("haproxy-http")
+		v.Settings.Workers = workers
+		run := runOf(shop, v)
+		run.Host = record.Host{CPUs: 72}
+		config := build(t, run, Options{}).text("haproxy.cfg")
+		has(t, config, want...)
+		if workers == 0 && strings.Contains(config, "thread-groups") {
+			t.Errorf("HAProxy 2.6 would refuse:\n%s", config)
+		}
+	}
+}
+
 func TestAppThatOpensItsOwnSocket(t *testing.T) {
 	app := study.App{Name: "My API", Command: "gunicorn -b unix:{socket} app:app", Speaks: shop.Speaks}
 	e := build(t, runOf(app, via("nginx-http-unix")), Options{})

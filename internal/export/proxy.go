@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/stack/haproxy"
 	"github.com/servebench/servebench/internal/stack/nginx"
 	"github.com/servebench/servebench/internal/stack/proxy"
 )
@@ -22,7 +23,7 @@ const (
 // spec has the measured settings, with production's addresses and headroom.
 func (d *deployment) spec() proxy.Spec {
 	via, connections := d.planned.Via, d.group.Params.Connections
-	via.Settings.Workers = cmp.Or(via.Settings.Workers, d.cpus())
+	via.Settings.Workers = cmp.Or(via.Settings.Workers, stack.UsualWorkers(via, d.cpus()))
 	settings := stack.Effective(via, connections, nil)
 	s := proxy.Spec{
 		Dir: "/var/cache/nginx", Listen: d.Front, App: d.App, Connections: max(leastClients, 2*connections), OpenFiles: mostOpenFiles,
@@ -40,8 +41,9 @@ func (d *deployment) addProxy() error {
 	host, port, _ := net.SplitHostPort(s.Listen)
 	data := struct {
 		proxy.Spec
-		Host, Port string
-	}{s, host, port}
+		Host, Port   string
+		ThreadGroups int
+	}{s, host, port, haproxy.ThreadGroups(s.Workers)}
 	switch d.planned.Via.Proxy() {
 	case "nginx":
 		return d.addNginx(s)

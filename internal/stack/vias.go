@@ -46,12 +46,17 @@ const defaultConnections = 100
 // opens them again for the next requests.
 func DefaultPool(connections int) int { return max(cmp.Or(connections, defaultConnections), 32) }
 
+// UsualWorkers is one worker for each of n CPUs, as far as every version of the via's proxy takes them.
+func UsualWorkers(via study.Via, n int) int {
+	return min(n, cmp.Or(proxies[via.Proxy()].UsualMostWorkers, n))
+}
+
 // Effective returns the via's settings with the defaults filled in, for that
 // many connections on those CPUs. Settings that the via does not take stay unset.
 func Effective(via study.Via, connections int, cpus []int) study.Settings {
 	settings := via.Settings
 	if settings.Workers == 0 && via.Takes("workers") {
-		settings.Workers = host.Parallelism(cpus)
+		settings.Workers = UsualWorkers(via, host.Parallelism(cpus))
 	}
 	if settings.Pool == nil && via.Takes("pool") && !settings.Stock {
 		settings.Pool = new(DefaultPool(connections))

@@ -81,7 +81,9 @@ func (s *Space) dimensions(at site) (all []dimension) {
 	add(link, via.Kind, kinds...)
 	now := stack.Effective(via, at.connections, nil).Values()
 	if via.Takes(workers) {
-		add(workers, cmp.Or(numberOrNone(via.Settings.Workers), strconv.Itoa(cores)), threads...)
+		usual := func(n int) int { return stack.UsualWorkers(via, n) }
+		add(workers, cmp.Or(numberOrNone(via.Settings.Workers), strconv.Itoa(usual(cores))),
+			numbers(1, usual(max(1, cores/2)), usual(cores), usual(2*cores))...)
 	}
 	if via.Takes(pool) {
 		add(pool, cmp.Or(now[pool], "stock"), numbers(stack.DefaultPool(at.connections), 16, 0)...)

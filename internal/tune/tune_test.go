@@ -173,6 +173,13 @@ func TestDimensions(t *testing.T) {
 	}
 }
 
+func TestHAProxyIsTriedWithThreadsThatItTakes(t *testing.T) {
+	d := mustSpace(t, plan(nil, "haproxy-http"), "", "workers").dimensions(site{cores: 72})[0]
+	if got := strings.Join(d.values, ","); got != "64,1,36" {
+		t.Errorf("got %s", got)
+	}
+}
+
 func TestBadSpaces(t *testing.T) {
 	for _, c := range []struct{ via, from, only, want string }{
 		{"direct", "pool=0", "", "--via nginx-http"},

@@ -18,18 +18,22 @@ import (
 var template string
 
 // Kind is HAProxy.
-var Kind = proxy.Kind{Tool: "haproxy", Plan: plan}
+var Kind = proxy.Kind{Tool: "haproxy", Ask: []string{"-vv"}, Plan: plan, UsualMostWorkers: groupThreads}
 
 func plan(s proxy.Spec) (proxy.Launch, error) {
+	if err := checkThreads(s); err != nil {
+		return proxy.Launch{}, err
+	}
 	// HAProxy claims two descriptors for each of maxconn, and keeps idle upstream
 	// connections only while it uses under a fifth of them all.
-	const reserved = 200
-	maxConn := min(4*s.Sockets(), (s.OpenFiles-reserved)/2)
+	// Each thread has a poller, and a pipe that wakes it.
+	const reserved, perThread = 200, 3
+	maxConn := min(4*s.Sockets(), (s.OpenFiles-reserved-perThread*s.Workers)/2)
 	const name = "haproxy.cfg"
 	config, err := proxy.Render(name, template, Quote, struct {
 		proxy.Spec
-		MaxConn int
-	}{s, maxConn})
+		MaxConn, ThreadGroups int
+	}{s, maxConn, ThreadGroups(s.Workers)})
 	return proxy.Launch{
 		ConfigName: name, Config: config,
 		Argv:   []string{s.Program, "-db", "-f", filepath.Join(s.Dir, name)},

@@ -20,6 +20,8 @@ type Kind struct {
 	Ask []string
 	// Plan writes nothing and starts nothing, so it also serves to check settings.
 	Plan func(Spec) (Launch, error)
+	// UsualMostWorkers is the most workers that every version takes, or 0 for no limit.
+	UsualMostWorkers int
 	// Symptoms are the troubles that its log can show.
 	Symptoms []Symptom
 }
