@@ -5,11 +5,7 @@ import (
 	"flag"
 	"fmt"
 	"math"
-	"os"
-	"os/exec"
 	"time"
-
-	"github.com/servebench/servebench/internal/record"
 )
 
 func init() {
@@ -45,19 +41,4 @@ func benchCapacity(ctx context.Context, args []string) error {
 		}
 	}
 	return nil
-}
-
-// commandRun runs a servebench command that must end with a result, and returns its run.
-func commandRun(ctx context.Context, binary string, args ...string) (*record.Run, error) {
-	dir, err := os.MkdirTemp("", "bench")
-	if err != nil {
-		return nil, err
-	}
-	defer os.RemoveAll(dir)
-	const gateFailed = 3
-	cmd := exec.CommandContext(ctx, binary, append(args, "--out", dir)...)
-	if out, err := cmd.CombinedOutput(); err != nil && cmd.ProcessState.ExitCode() != gateFailed {
-		return nil, fmt.Errorf("servebench %s: %w\n%s", args[0], err, out)
-	}
-	return record.Load(dir)
 }

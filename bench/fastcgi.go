@@ -18,7 +18,8 @@ func fastCGI(ctx context.Context, args []string) error {
 	if err != nil {
 		return err
 	}
-	run, err := compareRun(ctx, binary, append([]string{"-c", "100", "--no-latency"}, args...)...)
+	r := &runner{binary: binary}
+	run, err := r.compareValid(ctx, "fastcgi", append([]string{"-c", "100", "--no-latency"}, args...)...)
 	if err != nil {
 		return err
 	}

@@ -13,73 +13,87 @@ import (
 )
 
 func init() {
-	register("identical", "how often two identical apps get a winner", series{runs: 20, budget: "15s"}.run)
-	register("costlier", "how often an app with 10% more CPU per request loses", series{runs: 10, budget: "30s", extraCPU: 0.10}.run)
-	register("gate-same", "how often a 5% gate fails identical builds", series{runs: 10, budget: "30s", gate: true}.run)
-	register("gate-loss", "how often a 5% gate fails a 15% loss", series{runs: 10, budget: "30s", gate: true, extraCPU: 1/0.85 - 1}.run)
+	gate := []string{"--fail-if-slower", "5%"}
+	register("identical", "how often two identical apps get a winner", series{name: "identical", runs: 20}.run)
+	register("costlier", "how often an app with 5% more CPU per request loses", series{name: "costlier", runs: 10, extraCPU: 0.05}.run)
+	register("gate-same", "how often a 5% gate fails identical builds", series{name: "gate-same", runs: 10, options: gate}.run)
+	register("gate-loss", "how often a 5% gate fails a 15% loss", series{name: "gate-loss", runs: 10, options: gate, extraCPU: 1/0.85 - 1}.run)
 }
 
-// series is many races of one app against a copy that does extra work.
+// series is many races of one app, a, against a copy, b, that may do extra work.
 type series struct {
+	name     string
 	runs     int
-	budget   string
 	extraCPU float64
-	gate     bool
+	options  []string
 }
 
 func (s series) run(ctx context.Context, args []string) error {
-	flags := flag.NewFlagSet("series", flag.ExitOnError)
-	flags.IntVar(&s.runs, "runs", s.runs, "races")
-	flags.StringVar(&s.budget, "budget", s.budget, "the budget of each")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	binary, err := buildServebench(ctx)
+	flags := flag.NewFlagSet(s.name, flag.ExitOnError)
+	budget := flags.String("budget", "", "the budget of each race (default: compare's own)")
+	r, err := newRunner(ctx, flags, args, s.runs, s.name)
 	if err != nil {
 		return err
 	}
-	dial, err := newDial(ctx, binary, s.extraCPU)
+	dial, err := newDial(ctx, r, s.extraCPU)
 	if err != nil {
 		return err
 	}
-	options := []string{"--budget", s.budget}
-	if s.gate {
-		options = append(options, "--fail-if-slower", "5%")
+	if *budget != "" {
+		s.options = append(s.options, "--budget", *budget)
 	}
-	outcomes := map[string]int{}
-	var speeds, costs, spreads []float64
-	for i := range s.runs {
+	var runs []*record.Run
+	for i := range r.runs {
 		work := dial.setting()
-		run, err := compareRun(ctx, binary, pair(work, options...)...)
+		run, err := r.compareValid(ctx, s.name, pair(work, s.options...)...)
 		if err != nil {
 			return err
 		}
 		g := run.Groups[0]
 		dial.learn(work, g)
-		a, b := g.Contenders[0], g.Contenders[1]
-		outcome := g.Verdict.Kind
-		switch {
-		case s.gate:
-			outcome = run.Gate.Outcome
-		case outcome == record.Winner:
-			outcome += " " + g.Verdict.Best[0]
-		}
-		outcomes[outcome]++
-		speeds, costs, spreads = append(speeds, b.Ratio.Estimate), append(costs, appCPU(b)/appCPU(a)), append(spreads, bootSpread(a, b))
-		fmt.Printf("run %2d: work %d, b/a %s, %d boots, %s\n", i+1, work, showRatio(stats.Interval(b.Ratio)), g.Boots, outcome)
+		runs = append(runs, run)
+		fmt.Printf("run %2d: work %d, b/a %s, CPU %.3f, %s\n", i+1, work, showRatio(stats.Interval(g.Contenders[1].Ratio)), cpuRatio(g), showRun(run))
 	}
-	fmt.Printf("outcomes: %v\n", outcomes)
+	s.summarize(runs)
+	return nil
+}
+
+func (s series) summarize(runs []*record.Run) {
+	var speeds, costs, spreads, widths []float64
+	var covering, ties, winners, losses int
+	gates := map[string]int{}
+	for _, run := range runs {
+		g := run.Groups[0]
+		a, b := g.Contenders[0], g.Contenders[1]
+		speeds = append(speeds, b.Ratio.Estimate)
+		costs = append(costs, cpuRatio(g))
+		spreads = append(spreads, bootSpread(a, b))
+		widths = append(widths, halfWidth(b.Ratio))
+		covering += count(covers(b.Ratio, 1))
+		ties += count(g.Verdict.Kind == record.Tie)
+		winners += count(g.Verdict.Kind == record.Winner)
+		losses += count(won(g, a))
+		if run.Gate != nil {
+			gates[run.Gate.Outcome]++
+		}
+	}
+	fmt.Printf("\nof %d races: %d ties, %d undecided, %d winners (b lost %d, won %d)\n",
+		len(runs), ties, len(runs)-ties-winners, winners, losses, winners-losses)
+	if len(gates) > 0 {
+		fmt.Printf("gates: %s\n", showCounts(gates))
+	}
+	fmt.Printf("intervals: median half-width %s; %d cover 1\n", showWidth(median(widths)), covering)
 	fmt.Printf("b over a: throughput %s, CPU per request %s\n", showRatio(stats.GeoMean(speeds)), showRatio(stats.GeoMean(costs)))
 	fmt.Printf("standard deviation of the ratio between boots: %.1f%%\n", 100*stat.Mean(spreads, nil))
-	return nil
+	fmt.Println(showWarned(runs))
 }
 
 // baseWork is the same in both apps, so that they take one path through the handler.
 const baseWork = 1
 
 func pair(extraWork int, more ...string) []string {
-	app := func(work int) string { return fmt.Sprintf("{servebench} app hello --work %d", work) }
-	return append([]string{"--app", app(baseWork), "--app", app(baseWork + extraWork), "--name", "a", "--name", "b", "--via", "direct"}, more...)
+	app := func(work int) string { return fmt.Sprintf("%s --work %d", helloApp, work) }
+	return append(twoApps(app(baseWork), app(baseWork+extraWork)), more...)
 }
 
 // dial finds the --work that adds a share to the app's CPU per request. One race
@@ -95,16 +109,16 @@ func (d *dial) setting() int {
 
 func (d *dial) learn(work int, g record.Group) {
 	d.work += float64(work)
-	d.added += appCPU(g.Contenders[1])/appCPU(g.Contenders[0]) - 1
+	d.added += cpuRatio(g) - 1
 }
 
-func newDial(ctx context.Context, binary string, share float64) (*dial, error) {
+func newDial(ctx context.Context, r *runner, share float64) (*dial, error) {
 	d := &dial{share: share}
 	if share == 0 {
 		return d, nil
 	}
 	const guess = 3000
-	run, err := compareRun(ctx, binary, pair(guess, "--budget", "10s", "--no-latency")...)
+	run, err := r.compareValid(ctx, "dial", pair(guess, "--budget", "10s", "--no-latency")...)
 	if err != nil {
 		return nil, err
 	}
@@ -114,32 +128,12 @@ func newDial(ctx context.Context, binary string, share float64) (*dial, error) {
 	return d, nil
 }
 
-// compareRun runs servebench compare, in which every contender must be ok.
-func compareRun(ctx context.Context, binary string, args ...string) (*record.Run, error) {
-	run, err := commandRun(ctx, binary, append([]string{"compare"}, args...)...)
-	if err != nil {
-		return nil, err
-	}
-	for _, g := range run.Groups {
-		for _, c := range g.Contenders {
-			if c.Status != record.StatusOK {
-				return nil, fmt.Errorf("%s is %s: %s", c.Name, c.Status, c.Reason)
-			}
-		}
-	}
-	return run, nil
-}
-
-func appCPU(c record.Contender) float64 { return c.Tiers[len(c.Tiers)-1].CPUPerRequest }
+func cpuRatio(g record.Group) float64 { return appCPU(g.Contenders[1]) / appCPU(g.Contenders[0]) }
 
 func bootSpread(a, b record.Contender) float64 {
-	logs := make([]float64, len(a.BootRPS))
-	for i := range logs {
-		logs[i] = math.Log(b.BootRPS[i] / a.BootRPS[i])
+	logs := bootRatios(a, b)
+	for i, ratio := range logs {
+		logs[i] = math.Log(ratio)
 	}
 	return stat.StdDev(logs, nil)
-}
-
-func showRatio(i stats.Interval) string {
-	return fmt.Sprintf("%.3f (%.3f to %.3f)", i.Estimate, i.Low, i.High)
 }
