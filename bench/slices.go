@@ -4,131 +4,85 @@ import (
 	"context"
 	"flag"
 	"fmt"
-	"runtime"
-	"strings"
+	"slices"
+	"strconv"
 	"time"
 
-	"github.com/servebench/servebench/internal/generator"
-	"github.com/servebench/servebench/internal/host"
-	"github.com/servebench/servebench/internal/race"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stats"
-	"github.com/servebench/servebench/internal/study"
-	"github.com/servebench/servebench/load"
 )
 
-func init() { register("slices", "sliced throughput against continuous throughput", sliceBias) }
+func init() {
+	register("slices", "ratios of unlike contenders, in default slices and in long ones", benchSlices)
+}
 
-func sliceBias(ctx context.Context, args []string) error {
+var unlikePairs = []matchup{
+	{"garbage", twoApps(helloApp, helloApp+" --garbage 65536")},
+	{"nginx", []string{"--app", helloApp, "--via", "direct,nginx-http"}},
+}
+
+func benchSlices(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("slices", flag.ExitOnError)
-	pairs := flags.Int("pairs", 100, "turns of each kind of load, for each app")
-	turn := flags.Duration("turn", time.Second, "the length of a turn")
-	only := flags.String("only", "", "measure only the app of this name")
-	if err := flags.Parse(args); err != nil {
-		return err
-	}
-	lab, stop, err := pinnedLab(ctx)
+	long := flags.Duration("long", 4*time.Minute, "the budget of one pair's races in 1 s slices, in all; a part follows each default race")
+	r, err := newRunner(ctx, flags, args, 3, namesOf(unlikePairs, matchupName)...)
 	if err != nil {
 		return err
 	}
-	defer func() { _ = stop() }()
-	for _, app := range []struct {
-		name, flags string
-		// An app that sleeps is hardly touched by noise, and needs few pairs.
-		pairs int
-	}{{"fast", "", *pairs}, {"sleeps", "--sleep 20ms", max(4, *pairs/10)}, {"garbage", "--garbage 65536", *pairs}} {
-		if !strings.HasPrefix(app.name, *only) {
+	var summary string
+	for _, m := range unlikePairs {
+		if !r.wants(m.name) {
 			continue
 		}
-		ratio, slice, err := slicedOverContinuous(ctx, lab, "{servebench} app hello "+app.flags, app.pairs, *turn)
+		lines, err := sliceBias(ctx, r, m, (*long / time.Duration(r.runs)).Round(time.Millisecond))
 		if err != nil {
 			return err
 		}
-		fmt.Printf("%-8s slices of %v, %d pairs: sliced over continuous %s\n", app.name, slice, app.pairs, showRatio(ratio))
+		summary += lines
 	}
+	fmt.Print(summary)
 	return nil
 }
 
-// pinnedLab is a lab such as compare sets up.
-func pinnedLab(ctx context.Context) (lab *race.Lab, stop func() error, err error) {
-	binary, err := buildServebench(ctx)
-	if err != nil {
-		return nil, nil, err
-	}
-	generators, servers, err := host.SplitCPUs(nil)
-	if err != nil {
-		return nil, nil, err
-	}
-	if err := host.PinSelf(generators); err != nil {
-		return nil, nil, err
-	}
-	processes, err := stack.Open(stack.Options{Self: binary, ServerCPUs: servers})
-	if err != nil {
-		return nil, nil, err
-	}
-	lab = &race.Lab{
-		Starter: race.Processes{Stack: processes}, Source: generator.Local(), Machine: race.Host{}, Fetch: load.Fetch,
-		GeneratorCPUs: generators, ServerCPUs: servers,
-		Threads: host.Parallelism(generators), ServerCores: float64(host.Parallelism(servers)),
-	}
-	runtime.GOMAXPROCS(lab.Threads + 1)
-	return lab, processes.Close, nil
+// ratios gathers the second contender's throughput over the first's from several races.
+type ratios struct {
+	reported       []record.Interval
+	byRace, byBoot []float64
 }
 
-// slicedOverContinuous boots two copies of an app. In turns, they are raced in
-// the slices that compare would choose, and one of them is loaded without a break.
-func slicedOverContinuous(ctx context.Context, lab *race.Lab, command string, pairs int, turn time.Duration) (stats.Interval, time.Duration, error) {
-	group := study.Group{Connections: 100}
-	for _, name := range []string{"a", "b"} {
-		group.Contenders = append(group.Contenders,
-			study.Contender{App: study.App{Name: name, Command: command}, Via: study.Via{Name: "direct", Kind: "direct"}})
-	}
-	field, err := lab.Field(ctx, group)
-	if err != nil {
-		return stats.Interval{}, 0, err
-	}
-	boot, err := field.Boot(ctx)
-	if err != nil {
-		return stats.Interval{}, 0, err
-	}
-	defer boot.Stop()
-	if len(boot.Lanes) != 2 {
-		return stats.Interval{}, 0, fmt.Errorf("%s did not start", command)
-	}
-	slice := time.Duration(field.Result().SliceMS * float64(time.Millisecond))
+func (s *ratios) add(label string, run *record.Run) {
+	a, b := run.Groups[0].Contenders[0], run.Groups[0].Contenders[1]
+	s.reported = append(s.reported, b.Ratio)
+	s.byRace = append(s.byRace, b.Ratio.Estimate)
+	s.byBoot = append(s.byBoot, bootRatios(a, b)...)
+	fmt.Printf("%-16s %s, %s\n", label, showRatio(stats.Interval(b.Ratio)), showRun(run))
+}
 
-	sliced, continuous := make([]float64, pairs), make([]float64, pairs)
-	for i := 0; i < 2*pairs && err == nil; i++ {
-		// The order is sliced, continuous, continuous, sliced, so that a trend cancels.
-		if i%4 == 0 || i%4 == 3 {
-			sliced[i/2], err = slicedRate(ctx, boot.Lanes, turn)
-		} else {
-			continuous[i/2], err = continuousRate(ctx, boot.Lanes[i/4%2], turn)
+// sliceBias alternates the two kinds of race, so that both meet the machine's drift, and returns their summary.
+func sliceBias(ctx context.Context, r *runner, m matchup, part time.Duration) (string, error) {
+	var short, long ratios
+	for range r.runs {
+		run, err := r.compareValid(ctx, "slices-"+m.name+"-default", m.args...)
+		if err != nil {
+			return "", err
 		}
-	}
-	return stats.PairedRatio(sliced, continuous), slice, err
-}
-
-func slicedRate(ctx context.Context, lanes []*race.Lane, turn time.Duration) (float64, error) {
-	var ok int64
-	var span time.Duration
-	for span < turn {
-		for _, lane := range lanes {
-			s, err := lane.Slice(ctx)
-			if err != nil {
-				return 0, err
-			}
-			ok, span = ok+s.OK, span+s.Span
+		short.add(m.name+" default", run)
+		options := []string{"--slice", "1s", "--no-latency", "--budget", part.String(), "-c", strconv.Itoa(run.Groups[0].Params.Connections)}
+		run, err = r.compareValid(ctx, "slices-"+m.name+"-long", slices.Concat(m.args, options)...)
+		if err != nil {
+			return "", err
 		}
+		long.add(m.name+" long", run)
 	}
-	return float64(ok) / span.Seconds(), nil
-}
-
-// continuousRate counts the replies that came before the deadline, as wrk does.
-func continuousRate(ctx context.Context, lane *race.Lane, turn time.Duration) (float64, error) {
-	s, err := lane.Measure(ctx, load.Burst{Duration: turn})
-	if err != nil {
-		return 0, err
+	reference := stats.GeoMean(long.byBoot)
+	covering := 0
+	for _, interval := range short.reported {
+		covering += count(covers(interval, reference.Estimate))
 	}
-	return float64(s.Steady.OK) / s.Steady.Duration.Seconds(), nil
+	// Boots give the narrower interval. Races give one that also holds if the boots of a race err together.
+	return fmt.Sprintf("\n%s: default %s in %d boots; 1 s slices %s in %d boots\n"+
+		"  default over long: %s by boots, %s by races\n"+
+		"  %d of %d default intervals cover the long ratio, itself %s\n",
+		m.name, showRatio(stats.GeoMean(short.byBoot)), len(short.byBoot), showRatio(reference), len(long.byBoot),
+		showRatio(stats.WelchRatio(short.byBoot, long.byBoot)), showRatio(stats.PairedRatio(short.byRace, long.byRace)),
+		covering, r.runs, showWidth(halfWidth(record.Interval(reference)))), nil
 }
