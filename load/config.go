@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"time"
@@ -24,7 +25,7 @@ type Header struct{ Name, Value string }
 
 // Expect says what a correct response is. The zero value accepts any complete
 // response with a status from 200 to 399. Bodies are checked as they arrive,
-// without chunk framing and without being decompressed.
+// without chunk framing, and are decompressed only if Decode is set.
 type Expect struct {
 	Status int // the exact status, which may be 400 or more
 
@@ -35,6 +36,21 @@ type Expect struct {
 	Contains       []byte
 
 	MinLength, MaxLength int64 // body bytes; a MaxLength of 0 sets no bound
+
+	// Pattern and JSON describe all of a body that changes. Such a body is held
+	// in memory until it is complete, and fails if it exceeds MaxFetchBody.
+	Pattern Pattern `json:",omitempty"`
+	JSON    *Shape  `json:",omitempty"`
+
+	// Decode undoes a Content-Encoding before the checks above, as [Decode] does.
+	// Encoded is a body as sent that is known to pass, and so needs no decoding.
+	Decode  bool   `json:",omitempty"`
+	Encoded []byte `json:",omitempty"`
+}
+
+func (e *Expect) checksBody() bool {
+	return e.CheckBody || e.JSON != nil || e.MinLength > 0 || e.MaxLength > 0 ||
+		len(e.Prefix)+len(e.Suffix)+len(e.Contains)+len(e.Pattern) > 0
 }
 
 // Target is one request and the response that it should get.
@@ -119,5 +135,5 @@ func (e Expect) check() error {
 	case e.MinLength < 0 || e.MaxLength < 0 || e.MaxLength > 0 && e.MinLength > e.MaxLength:
 		return fmt.Errorf("no body has from %d to %d bytes: correct the expected lengths", e.MinLength, e.MaxLength)
 	}
-	return nil
+	return cmp.Or(e.Pattern.check(), e.JSON.check(0))
 }

@@ -72,6 +72,7 @@ func (s *http2Session) exchange(ctx context.Context, deadline time.Time, r *repl
 	}
 	defer response.Body.Close()
 	r.started, r.status = true, response.StatusCode
+	r.body.setCoding(codingOf([]byte(response.Header.Get("Content-Encoding"))))
 	if r.capture != nil {
 		for _, name := range slices.Sorted(maps.Keys(response.Header)) {
 			for _, value := range response.Header[name] {

@@ -45,6 +45,7 @@ type head struct {
 	old              bool  // HTTP/1.0
 	close, keepAlive bool  // tokens of Connection
 	redirects        bool  // there is a Location
+	coding           coding
 }
 
 // headMemo is the last head that a thread parsed. A server sends the same bytes
@@ -252,6 +253,8 @@ func (r *reply) readHeader(line []byte) error {
 	case isWord(name, "connection"):
 		r.close = r.close || hasToken(value, "close")
 		r.keepAlive = r.keepAlive || hasToken(value, "keep-alive")
+	case isWord(name, "content-encoding"):
+		r.coding = codingOf(value)
 	case isWord(name, "location"):
 		r.redirects = true
 	case isWord(name, "status") && r.request.endpoint.fcgi:
@@ -270,6 +273,7 @@ func (r *reply) bodiless() bool {
 
 // startBody decides how the body is framed, by section 6.3 of RFC 9112.
 func (r *reply) startBody() {
+	r.body.setCoding(r.coding)
 	switch {
 	case r.request.endpoint.fcgi:
 		r.startCGIBody()
