@@ -83,7 +83,8 @@ func abRequest(j *job) ([]string, error) {
 	if j.config.RequestsPerConn == 0 {
 		args = append(args, "-k")
 	}
-	if !target.Expect.CheckBody {
+	// Without -l, ab fails a body whose length is not the first one's. One text may be compressed to several lengths.
+	if !target.Expect.CheckBody || len(target.Expect.Encoded) > 0 {
 		args = append(args, "-l")
 	}
 	if len(target.Body) > 0 {

@@ -1,6 +1,7 @@
 package generator
 
 import (
+	"compress/gzip"
 	"context"
 	"encoding/pem"
 	"errors"
@@ -129,6 +130,24 @@ func TestVegetaChecksBodiesAndHoldsARate(t *testing.T) {
 	config.Targets = append(config.Targets, load.Target{URL: server.URL + "/wrong", Expect: config.Targets[0].Expect})
 	r, err := runDriver(t.Context(), t, "vegeta", config, load.Burst{Requests: 20, Rate: 100})
 	if err != nil || r.Targets[0].OK != 10 || r.Targets[1].Errors[load.CauseBody] != 10 || r.Duration < 190*time.Millisecond {
+		t.Errorf("got %+v, %v", r, err)
+	}
+}
+
+func TestVegetaDecodesBodies(t *testing.T) {
+	t.Parallel()
+	server := serveCounted(t, func(n int64, w http.ResponseWriter, _ *http.Request) {
+		w.Header().Set("Content-Encoding", "gzip")
+		packer := gzip.NewWriter(w)
+		defer packer.Close()
+		if _, err := packer.Write([]byte([]string{"right", "wrong"}[n%2])); err != nil {
+			t.Error(err)
+		}
+	})
+	config := configFor(server.URL)
+	config.Targets[0].Expect = load.Expect{Body: []byte("right"), CheckBody: true, Decode: true}
+	r, err := runDriver(t.Context(), t, "vegeta", config, load.Burst{Requests: 20})
+	if err != nil || r.OK != 10 || r.Errors[load.CauseBody] != 10 {
 		t.Errorf("got %+v, %v", r, err)
 	}
 }

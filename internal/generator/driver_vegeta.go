@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"math"
+	"net/http"
 	"strconv"
 	"strings"
 	"time"
@@ -128,6 +129,7 @@ type vegetaHit struct {
 	BytesIn, BytesOut uint64
 	Error, URL        string
 	Body              []byte
+	Headers           http.Header
 }
 
 // vegetaTally adds results up as they come, so that a long run takes no more memory.
@@ -175,7 +177,7 @@ func (t *vegetaTally) add(hit *vegetaHit, i int) {
 		target.Status[int(hit.Code)]++
 	}
 	late := t.clockIn(hit)
-	cause, example := judge(hit, t.config.Targets[i].Expect)
+	cause, example := judge(hit, &t.config.Targets[i].Expect)
 	if cause == "" {
 		t.OK++
 		target.OK++
@@ -214,17 +216,22 @@ func (t *vegetaTally) clockIn(hit *vegetaHit) time.Duration {
 }
 
 // judge returns no cause for a correct response.
-func judge(hit *vegetaHit, want load.Expect) (cause load.Cause, example string) {
-	status, length := int(hit.Code), int64(len(hit.Body))
-	switch {
-	case status == 0:
+func judge(hit *vegetaHit, want *load.Expect) (cause load.Cause, example string) {
+	status, body := int(hit.Code), hit.Body
+	if status == 0 {
 		return cmp.Or(causeInText(hit.Error), load.CauseProtocol), hit.Error
-	case want.Status != 0 && status != want.Status, want.Status == 0 && (status < 200 || status > 399):
-		return load.CauseStatus, fmt.Sprintf("status %d", status)
-	case want.CheckBody && !bytes.Equal(hit.Body, want.Body), !bytes.Contains(hit.Body, want.Contains),
-		!bytes.HasPrefix(hit.Body, want.Prefix), !bytes.HasSuffix(hit.Body, want.Suffix),
-		length < want.MinLength, want.MaxLength > 0 && length > want.MaxLength:
-		return load.CauseBody, fmt.Sprintf("a body of %d bytes that is not the expected one", length)
+	}
+	var err error
+	if want.Decode {
+		body, err = load.Decode(hit.Headers.Get("Content-Encoding"), body)
+	}
+	switch cause := want.Check(status, body); {
+	case cause == load.CauseStatus:
+		return cause, fmt.Sprintf("status %d", status)
+	case err != nil:
+		return load.CauseBody, "a body that cannot be decoded: " + err.Error()
+	case cause != "":
+		return cause, fmt.Sprintf("a body of %d bytes that is not the expected one", len(body))
 	}
 	return "", ""
 }

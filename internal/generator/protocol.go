@@ -10,7 +10,7 @@ import (
 // on each line: orders on the agent's standard input, and replies on its output.
 // Raise protocolVersion with any change to these types, or to those of load
 // that they carry.
-const protocolVersion = 1
+const protocolVersion = 2
 
 // greetingMark comes before the greeting, which tells it from what a login script prints.
 const greetingMark = "servebench-agent "

@@ -24,7 +24,7 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 	target := load.Target{Name: r.Name, Method: r.Method, Body: r.Body, Params: r.Params}
 	target.Expect.Status = r.ExpectStatus
 	if r.ExpectBody != "" {
-		target.Expect.Contains = []byte(r.ExpectBody)
+		target.Expect.Contains, target.Expect.Decode = []byte(r.ExpectBody), true
 	}
 	var err error
 	if config.UnixSocket, err = aim(&target, base, r.Path); err != nil {
