@@ -1,0 +1,107 @@
+package answer
+
+import (
+	"fmt"
+	"slices"
+	"strings"
+)
+
+// Kind says how far two answers are apart.
+type Kind string
+
+// The kinds of difference.
+const (
+	Same Kind = "same"
+	// Edited has added fields, other values or an edited sentence.
+	Edited Kind = "edited"
+	// OtherKind has another status or content type, has lost JSON fields or changed
+	// their types, is a mostly different text, or is under half the size.
+	OtherKind Kind = "other-kind"
+)
+
+// Difference is how an answer differs from another. Text shows it, and is empty for Same.
+type Difference struct {
+	Kind Kind
+	Text string
+}
+
+// Compare says how now differs from old, leaving out what varies in either.
+func Compare(old, now *Reference) Difference {
+	switch {
+	case old.first.Status != now.first.Status:
+		return Difference{OtherKind, fmt.Sprintf("status %d, not %d", now.first.Status, old.first.Status)}
+	case old.ContentType() != now.ContentType():
+		return Difference{OtherKind, fmt.Sprintf("content type %s, not %s", now.ContentType(), old.ContentType())}
+	}
+	changes := bodyChanges(old, now)
+	if i := slices.IndexFunc(changes, func(c change) bool { return c.lost }); i >= 0 {
+		return Difference{OtherKind, changes[i].String()}
+	}
+	bothFree := slices.ContainsFunc(old.model.text, token.free) && slices.ContainsFunc(now.model.text, token.free)
+	switch {
+	case 2*now.model.longest < old.model.shortest && (len(changes) > 0 || old.model.json != nil || len(old.model.text) > 1),
+		(len(changes) > 0 || bothFree) && mostlyDifferent(old, now):
+		return Difference{OtherKind, bytesDiffer(old.first, now.first)}
+	case len(changes) > 0:
+		return Difference{Edited, changes[0].String()}
+	}
+	return Difference{Kind: Same}
+}
+
+// Disagreement says how the answer through one via differs from the usual one of
+// its app, or "" if they agree. Each via has its own process, and until restarts
+// have shown what changes with the process, firstBoot lets pass what might.
+func Disagreement(usual, via *Reference, firstBoot bool) string {
+	if usual.first.Status != via.first.Status {
+		return fmt.Sprintf("status %d, not %d", via.first.Status, usual.first.Status)
+	}
+	if usual.described || via.described {
+		return ""
+	}
+	changes := slices.DeleteFunc(bodyChanges(usual, via), func(c change) bool { return firstBoot && c.ofProcess() })
+	switch {
+	case len(changes) == 0 || sameEcho(usual, via):
+		return ""
+	case !usual.Changing() && !via.Changing():
+		return bytesDiffer(usual.first, via.first)
+	}
+	return changes[0].String()
+}
+
+// bodyChanges leaves out clocks and other incidental numbers, which differ between any two processes.
+func bodyChanges(old, now *Reference) []change {
+	changes := old.model.changes(now.model)
+	if len(changes) == 0 && old.model.partial && !old.loose && !now.loose && !sameBody(old.first, now.first) {
+		return []change{structural(false, "%s", bytesDiffer(old.first, now.first))}
+	}
+	return slices.DeleteFunc(changes, change.incidental)
+}
+
+// mostlyDifferent says whether under half of the fixed words of two texts are in
+// the other text too. Words with digits are values, and are left out.
+func mostlyDifferent(a, b *Reference) bool {
+	shared, all := 0, 0
+	for _, pair := range [][2]*Reference{{a, b}, {b, a}} {
+		if pair[0].model.json != nil {
+			return false
+		}
+		bare := func(t token) string { return strings.ToLower(strings.Trim(t.text, ".")) }
+		theirs := map[string]int{}
+		for _, t := range pair[1].model.text {
+			for _, word := range tokenize(t.text) { // a gap's example may be several words
+				theirs[bare(word)]++
+			}
+		}
+		for _, t := range pair[0].model.text {
+			if !t.fixedWord() || hasDigit(t.text) {
+				continue
+			}
+			all++
+			if theirs[bare(t)] > 0 {
+				theirs[bare(t)]--
+				shared++
+			}
+		}
+	}
+	return 2*shared < all
+}
