@@ -16,7 +16,7 @@ linters:
         - os.RemoveAll
         - (net/http.ResponseWriter).Write
         - (*text/tabwriter.Writer).Flush
-    # Data flows study → stack → race → record → stats → report.
+    # Data flows study → stack → race → judge → record → report.
     # docs/architecture.md says why each package may import what it does.
     depguard:
       rules:
@@ -49,6 +49,14 @@ linters:
           files: ["**/internal/stack/**", "**/internal/host/**", "!$test"]
           deny:
             - {pkg: github.com/servebench/servebench/internal/race, desc: the race drives the stack}
+        judging-and-wording:
+          files: ["**/internal/judge/**", "**/internal/finding/**", "**/internal/answer/**", "!$test"]
+          deny:
+            - {pkg: github.com/servebench/servebench/internal/race, desc: these are given what the race measured}
+            - {pkg: github.com/servebench/servebench/internal/stack, desc: these start nothing}
+            - {pkg: github.com/servebench/servebench/internal/host, desc: these read nothing of the machine}
+            - {pkg: github.com/servebench/servebench/internal/report, desc: only the saved run reaches a report}
+            - {pkg: os, desc: these do no I/O}
         record:
           files: ["**/internal/record/**", "!$test"]
           deny:

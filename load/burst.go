@@ -1,6 +1,7 @@
 package load
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
@@ -20,6 +21,10 @@ type Burst struct {
 
 	Connections int  // use only the first so many; 0 uses all
 	Series      bool // keep Result.Series
+
+	// Step, if set, takes the place of the second in Series and OnSecond. It is
+	// from 10ms to a minute.
+	Step time.Duration
 
 	// OnSecond is called after each whole second, on the goroutine that called
 	// Run. The Second's histogram is valid only during the call.
@@ -42,10 +47,14 @@ func (b Burst) Validate() error {
 		return errors.New("the burst would never end: give a duration or a number of requests")
 	case b.RateEnd != 0 && b.Duration == 0:
 		return errors.New("a ramp has no slope without a duration: give one")
+	case b.Step != 0 && (b.Step < 10*time.Millisecond || b.Step > time.Minute):
+		return fmt.Errorf("a step of %v: give one from 10ms to 1m, or 0 for a second", b.Step)
 	case b.Connections < 0:
 		return fmt.Errorf("%d connections: give 1 or more, or 0 for all", b.Connections)
 	}
 	return nil
 }
+
+func (b Burst) step() time.Duration { return cmp.Or(b.Step, time.Second) }
 
 func (b Burst) open() bool { return b.Rate > 0 || b.RateEnd > 0 }

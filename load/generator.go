@@ -136,7 +136,7 @@ func (g *Generator) Run(ctx context.Context, b Burst) (*Result, error) {
 	line := timeline{burst: b}
 	if b.Series || b.OnSecond != nil {
 		for _, t := range tallies {
-			t.meter = &meter{}
+			t.meter = &meter{step: b.step()}
 			line.meters = append(line.meters, t.meter)
 		}
 	}
@@ -147,7 +147,7 @@ func (g *Generator) Run(ctx context.Context, b Burst) (*Result, error) {
 	for running := true; running; {
 		var tick <-chan time.Time
 		if line.meters != nil {
-			tick = time.After(line.next + time.Second - time.Since(start))
+			tick = time.After(line.next + b.step() - time.Since(start))
 		}
 		select {
 		case <-tick:

@@ -85,6 +85,7 @@ func appendSeries(a, b []Second, offset time.Duration) []Second {
 // meter holds one thread's seconds until they are collected. It reuses their
 // memory, so that a long run makes no garbage.
 type meter struct {
+	step  time.Duration
 	mu    sync.Mutex
 	first int      // the second that open[0] is
 	open  []Second // more than two only while the collector is late
@@ -94,7 +95,7 @@ type meter struct {
 // left out of the histogram.
 func (m *meter) record(at time.Duration, ok bool, latency time.Duration) {
 	m.mu.Lock()
-	i := max(int(at/time.Second)-m.first, 0)
+	i := max(int(at/m.step)-m.first, 0)
 	for i >= len(m.open) {
 		m.open = append(m.open, Second{Latency: &Histogram{coarse: true}})
 	}
@@ -141,14 +142,14 @@ func (t *timeline) collect(width time.Duration) (second Second, more bool) {
 	for _, m := range t.meters {
 		more = m.collect(&second) || more
 	}
-	t.next += time.Second
+	t.next += t.burst.step()
 	return second, more
 }
 
 // advance collects each whole second up to now.
 func (t *timeline) advance(now time.Duration) {
-	for t.next+time.Second <= now {
-		second, _ := t.collect(time.Second)
+	for t.next+t.burst.step() <= now {
+		second, _ := t.collect(t.burst.step())
 		if t.burst.Series {
 			t.series.add(second)
 		}
@@ -165,7 +166,7 @@ func (t *timeline) finish(end time.Duration) []Second {
 	for more := t.burst.Series; more; {
 		var rest Second
 		rest, more = t.collect(max(end-t.next, 0))
-		if n := len(t.series.points); n == 0 || rest.Width >= time.Second/2 {
+		if n := len(t.series.points); n == 0 || rest.Width >= t.burst.step()/2 {
 			t.series.add(rest)
 		} else if rest.OK+rest.Failed > 0 {
 			t.series.points[n-1].absorb(rest)

@@ -11,6 +11,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
@@ -21,6 +22,8 @@ const (
 	usualBoots  = 5
 	fewestBoots = 2
 	scoutStep   = 150 * time.Millisecond
+	// longestSaturation is unbroken load enough to use up the usual burst of a rate limit.
+	longestSaturation = 10 * time.Second
 )
 
 // Options say what to look for.
@@ -70,10 +73,10 @@ func Find(ctx context.Context, lab *race.Lab, g study.Group, o Options, save fun
 	}
 	f := &finder{Options: o, lab: lab, group: g, most: g.Connections, subjects: map[string]*subject{}, save: save}
 	if f.most == 0 {
-		lab, f.most = lab.Widened()
+		lab, f.most = lab.ForOpenLoop()
 	}
 	var err error
-	if f.field, err = lab.Quiet().Field(ctx, g); err != nil {
+	if f.field, err = lab.Within(f.progress).Field(ctx, g); err != nil {
 		return Result{}, err
 	}
 	for until := 0.0; until < 1 && f.progress() < 1 && err == nil; {
@@ -84,7 +87,6 @@ func Find(ctx context.Context, lab *race.Lab, g study.Group, o Options, save fun
 
 // boot takes every search one boot's share beyond from, and returns how far that is.
 func (f *finder) boot(ctx context.Context, from float64) (until float64, err error) {
-	f.lab.Report("starting", f.progress())
 	began := f.lab.Machine.Now()
 	boot, err := f.field.Boot(ctx)
 	if err != nil {
@@ -98,7 +100,7 @@ func (f *finder) boot(ctx context.Context, from float64) (until float64, err err
 	}
 
 	// The next boot warms up in a closed loop, which must not have the open loop's connections.
-	defer boot.SetConnections(f.field.Connections())
+	defer boot.SetConnections(f.field.Connections)
 	boot.SetConnections(f.most)
 	for _, lane := range boot.Shuffled() {
 		if err := f.enter(ctx, lane); err != nil {
@@ -130,7 +132,7 @@ func (f *finder) enter(ctx context.Context, lane *race.Lane) error {
 		f.lab.Report("saturating "+lane.Name(), 0)
 		share := f.group.Budget / time.Duration(len(f.group.Contenders))
 		began := f.lab.Machine.Now()
-		l, err := scout(ctx, lane, f.most, min(scoutStep, max(share/100, 20*time.Millisecond)))
+		l, err := scout(ctx, lane, f.most, min(scoutStep, max(share/100, 20*time.Millisecond)), min(share/8, longestSaturation))
 		if l == nil {
 			return err
 		}
@@ -139,7 +141,7 @@ func (f *finder) enter(ctx context.Context, lane *race.Lane) error {
 		f.subjects[s.name] = s
 	}
 	// This opens the connections, those of a proxy too, outside the windows.
-	_, err := lane.Insist(ctx, load.Burst{Duration: scoutStep, Connections: s.connections})
+	_, err := lane.Measure(ctx, load.Burst{Duration: scoutStep, Connections: s.connections})
 	return err
 }
 
@@ -148,19 +150,26 @@ func (f *finder) window(ctx context.Context, lane *race.Lane) error {
 	burst := s.next()
 	burst.Connections = s.connections
 	f.lab.Report(fmt.Sprintf("%s at %s a second", s.name, format.Rate(burst.Rate)), f.progress())
-	sample, err := lane.Insist(ctx, burst)
+	if s.saturated.Bottleneck == "" && burst.Rate > s.saturated.RPS {
+		// Where its CPU cannot be seen, a rate limit cannot be told from a slow spell
+		// of the machine. Full load first uses up what a limit has saved at rest.
+		if _, err := lane.Measure(ctx, load.Burst{Duration: burst.Duration / 2, Connections: s.enough}); err != nil {
+			return err
+		}
+	}
+	sample, err := lane.Measure(ctx, burst)
 	if sample == nil {
 		return err
 	}
 	// Overload explains timeouts and 502s, but not a wrong body.
-	if float64(sample.Errors[load.CauseBody]) > race.MostFailures*float64(sample.Requests) {
+	if float64(sample.Errors[load.CauseBody]) > judge.MostFailures*float64(sample.Requests) {
 		lane.DropFor(&sample.Result.Result)
 		return nil
 	}
-	s.observe(burst, &sample.Result.Result)
+	s.observe(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample))
 	if sample.Errors[load.CauseTimeout] > 0 {
 		// The server still holds the requests that were given up. One more waits behind them.
-		_, err = lane.Insist(ctx, load.Burst{Requests: 1, Duration: scoutStep, Connections: 1})
+		_, err = lane.Measure(ctx, load.Burst{Requests: 1, Duration: scoutStep, Connections: 1})
 	}
 	return err
 }

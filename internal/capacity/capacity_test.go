@@ -8,38 +8,11 @@ import (
 	"testing"
 	"time"
 
-	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/load"
 )
-
-// narrowing makes the simulated generator keep to a burst's connections.
-type narrowing struct {
-	generator.Source
-	generator.Generator
-	cfg load.Config
-}
-
-func (n narrowing) Open(ctx context.Context, cfg load.Config) (_ generator.Generator, err error) {
-	n.cfg = cfg
-	n.Generator, err = n.Source.Open(ctx, cfg)
-	return n, err
-}
-
-func (n narrowing) Run(ctx context.Context, burst load.Burst) (*generator.Result, error) {
-	if burst.Connections > 0 {
-		n.cfg.Connections = burst.Connections
-	}
-	g, err := n.Source.Open(ctx, n.cfg)
-	if err != nil {
-		return nil, err
-	}
-	return g.Run(ctx, burst)
-}
-
-func (narrowing) Close() error { return nil }
 
 // simulate searches apps, which are named a, b and so on.
 func simulate(ctx context.Context, t *testing.T, w *racetest.World, g study.Group, o Options, apps ...racetest.App) (Result, error) {
@@ -50,9 +23,7 @@ func simulate(ctx context.Context, t *testing.T, w *racetest.World, g study.Grou
 			App: study.App{Name: string(rune('a' + i)), Command: "app"}, Via: study.Via{Name: "direct", Kind: "direct"},
 		})
 	}
-	lab := w.Lab(1)
-	lab.Source = narrowing{Source: lab.Source}
-	result, err := Find(ctx, lab, g, o, func(Result) error { return nil })
+	result, err := Find(ctx, w.Lab(1), g, o, func(Result) error { return nil })
 	if w.Running() > 0 {
 		t.Errorf("%d servers were left running", w.Running())
 	}
@@ -70,8 +41,9 @@ func TestOutcomes(t *testing.T) {
 		outcome, saturates, says string
 		rate, cores              float64
 	}{
-		"busy on CPU": {app: busy, slo: "p99<20ms", outcome: "found", saturates: "app", rate: 2000, cores: 3, says: "about"},
-		"waiting":     {app: waiting, slo: "p99<20ms", outcome: "found", saturates: "waiting", rate: 400, says: "more cores will not"},
+		"busy on CPU":          {app: busy, slo: "p99<20ms", outcome: "found", saturates: "app", rate: 2000, cores: 3, says: "about"},
+		"waiting":              {app: waiting, slo: "p99<20ms", outcome: "found", saturates: "waiting", rate: 400, says: "more cores will not"},
+		"capped, with a burst": {app: racetest.App{Rate: 20000, Limit: 1000, Burst: 1000}, slo: "p99<20ms", outcome: "found", saturates: "waiting", rate: 1000},
 		"slow and wide": {
 			app: racetest.App{Rate: 4000, Delay: 100 * time.Millisecond}, slo: "p99<200ms",
 			outcome: "found", saturates: "waiting", rate: 4000,

@@ -5,6 +5,7 @@ import (
 	"math"
 	"time"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/load"
@@ -31,13 +32,14 @@ type limits struct {
 }
 
 // scout adds connections, up to most, until the throughput stops rising. It
-// gives nil if the contender drops out. step is the shortest burst.
-func scout(ctx context.Context, lane *race.Lane, most int, step time.Duration) (*limits, error) {
+// gives nil if the contender drops out. step is the shortest burst, and unbroken
+// the load from which the throughput is then taken.
+func scout(ctx context.Context, lane *race.Lane, most int, step, unbroken time.Duration) (*limits, error) {
 	var l limits
 	var best *race.Sample
 	var latest time.Duration
 	for n := 1; l.enough < most; n = min(n*widening, most) {
-		s, err := lane.Insist(ctx, load.Burst{Duration: max(step, widening*latest), Connections: n})
+		s, err := lane.Measure(ctx, load.Burst{Duration: max(step, widening*latest), Connections: n})
 		if s == nil {
 			return nil, err
 		}
@@ -56,7 +58,7 @@ func scout(ctx context.Context, lane *race.Lane, most int, step time.Duration) (
 		}
 		best, l.enough, l.capped, latest = s, n, true, s.Latency.Mean()
 	}
-	s, err := lane.Insist(ctx, load.Burst{Duration: max(4*step, 2*widening*latest), Connections: l.enough})
+	s, err := lane.Measure(ctx, load.Burst{Duration: max(unbroken, 4*step, 2*widening*latest), Connections: l.enough, Series: true})
 	if s == nil {
 		return nil, err
 	}
@@ -64,9 +66,24 @@ func scout(ctx context.Context, lane *race.Lane, most int, step time.Duration) (
 		s = best
 	}
 	l.saturated = lane.Describe(s)
+	l.saturated.RPS = s.Lasting()
 	// Where the connections are the limit, requests meet no queue and no busy CPU.
-	l.capped = l.capped && s.Latency.Mean() < l.latency*3/2 && (l.saturated.Bottleneck == race.LimitWaiting || l.saturated.Bottleneck == "")
+	l.capped = l.capped && s.Latency.Mean() < l.latency*3/2 && (l.saturated.Bottleneck == record.LimitWaiting || l.saturated.Bottleneck == "")
 	return &l, nil
+}
+
+// borrowed says why a window's rate would not last, or is empty. A window of
+// seconds can live on what a rate limit saved at rest, or leave its work for later.
+func (l *limits) borrowed(rate float64, s *race.Sample) string {
+	// This covers the error of the closed loop's figure, where no CPU's speed sets it.
+	const margin = 1.03
+	switch {
+	case l.saturated.Bottleneck == record.LimitWaiting && !l.capped && rate > margin*l.saturated.RPS:
+		return "it keeps up only " + format.Rate(l.saturated.RPS) + " a second under unbroken load"
+	case s.Span().Seconds() > margin*s.Duration.Seconds():
+		return "it put off more work than its CPUs had time for"
+	}
+	return ""
 }
 
 // connections is how many the open loop gets. By Little's law they can all be

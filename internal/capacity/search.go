@@ -113,9 +113,13 @@ func (s *search) next() load.Burst {
 	return load.Burst{Rate: rounded(max(rate, s.floor)), Duration: length, Series: true}
 }
 
-// observe takes in what came of the burst that next gave.
-func (s *search) observe(burst load.Burst, r *load.Result) {
-	w := judge(s.slo, burst, r)
+// observe takes in what came of the burst that next gave. borrowed, if not empty,
+// says why the rate would not last although the window may have held it.
+func (s *search) observe(burst load.Burst, r *load.Result, borrowed string) {
+	w := newWindow(s.slo, burst, r)
+	if w.Met && borrowed != "" {
+		w.Met, w.Missed = false, borrowed
+	}
 	w.Boot = s.boot
 	s.windows = append(s.windows, w)
 	s.spent += max(burst.Duration, r.Duration)

@@ -59,7 +59,7 @@ func (q queue) find(slo SLO, peak float64, seed uint64) (string, *record.Interva
 		speed := math.Exp(q.bootSpread * rng.NormFloat64())
 		for s.progress() < boot/usualBoots {
 			burst := s.next()
-			s.observe(burst, q.run(rng, speed, burst))
+			s.observe(burst, q.run(rng, speed, burst), "")
 		}
 		s.reboot()
 	}
@@ -73,7 +73,7 @@ func (q queue) medianEdge(slo SLO, peak float64) float64 {
 	for range 9 {
 		burst, passed := load.Burst{Rate: (low + high) / 2, Duration: 4 * time.Second}, 0
 		for range 60 {
-			if judge(slo, burst, q.run(rng, 1, burst)).Met {
+			if newWindow(slo, burst, q.run(rng, 1, burst)).Met {
 				passed++
 			}
 		}
@@ -136,7 +136,7 @@ func TestOverloadDoesNotPassALenientObjective(t *testing.T) {
 	for _, length := range []time.Duration{500 * time.Millisecond, 2 * time.Second, 3 * time.Second, 10 * time.Second} {
 		for rate, want := range map[float64]bool{396: true, 408: false, 800: false} {
 			burst := load.Burst{Rate: rate, Duration: length}
-			if w := judge(mustSLO(t, "p99<30s"), burst, q.run(rng, 1, burst)); w.Met != want {
+			if w := newWindow(mustSLO(t, "p99<30s"), burst, q.run(rng, 1, burst)); w.Met != want {
 				t.Errorf("%g a second for %v: met is %t (%s)", rate, length, w.Met, w.Missed)
 			}
 		}
@@ -177,7 +177,7 @@ func TestWhoseFaultAMissIs(t *testing.T) {
 	} {
 		r := c.r
 		r.Requests, r.OK, r.Latency, r.Duration = 1000, 1000, all(slow), 2*time.Second
-		if w := judge(mustSLO(t, "p99<20ms"), load.Burst{Rate: 500, Duration: r.Duration}, &r); w.Met || w.generator != c.want {
+		if w := newWindow(mustSLO(t, "p99<20ms"), load.Burst{Rate: 500, Duration: r.Duration}, &r); w.Met || w.generator != c.want {
 			t.Errorf("%s: %+v", name, w)
 		}
 	}

@@ -23,8 +23,8 @@ type window struct {
 	generator bool
 }
 
-// judge holds what came of a burst against the objective.
-func judge(slo SLO, burst load.Burst, r *load.Result) window {
+// newWindow holds what came of a burst against the objective.
+func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 	missed := slo.missed(r)
 	if behind := fallingBehind(burst, r); missed == "" && behind > overload {
 		missed = "it fell behind by " + format.Percent(behind) + ", so its queue was growing"

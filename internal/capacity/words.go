@@ -8,7 +8,6 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/format"
-	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 )
 
@@ -27,15 +26,15 @@ func (s *subject) record(target float64) record.Capacity {
 	holds := fmt.Sprintf("%s holds at least %s requests a second within %s", s.name, format.Rate(c.Rate.Estimate), c.SLO)
 	switch {
 	case s.capped && atPeak:
-		c.Outcome, c.Saturates = record.CapacityGenerator, race.LimitGenerator
+		c.Outcome, c.Saturates = record.CapacityGenerator, record.LimitGenerator
 		c.Summary = fmt.Sprintf("%s. The generator ran out of connections first, at %s; raise -c.", holds, format.Count(s.connections))
-	case c.Outcome == record.CapacityGenerator || c.Saturates == race.LimitGenerator && atPeak:
-		c.Outcome, c.Saturates = record.CapacityGenerator, race.LimitGenerator
+	case c.Outcome == record.CapacityGenerator || c.Saturates == record.LimitGenerator && atPeak:
+		c.Outcome, c.Saturates = record.CapacityGenerator, record.LimitGenerator
 		c.Summary = holds + ". The generator ran out first; give the servers fewer CPUs with --cpus, or add a --generator."
 	default:
 		c.Summary = fmt.Sprintf("%s holds %s requests a second within %s (95%% interval %s to %s).",
 			s.name, format.Rate(c.Rate.Estimate), c.SLO, format.Rate(c.Rate.Low), format.Rate(c.Rate.High))
-		if c.Saturates == race.LimitGenerator {
+		if c.Saturates == record.LimitGenerator {
 			c.Saturates = ""
 		}
 		c.Summary += s.saturation(c.Saturates, atPeak)
@@ -83,7 +82,7 @@ func (s *subject) saturation(bottleneck string, atPeak bool) string {
 	switch bottleneck {
 	case "":
 		return ""
-	case race.LimitWaiting:
+	case record.LimitWaiting:
 		return fmt.Sprintf(" It saturates%s with CPU to spare: requests wait on something else, such as a lock, a pool or I/O.", where)
 	}
 	return fmt.Sprintf(" The %s is the first to saturate%s.", bottleneck, where)
@@ -95,13 +94,13 @@ func (s *subject) cores(c record.Capacity) (map[string]float64, string) {
 	switch {
 	case !slices.ContainsFunc(s.saturated.Tiers, func(t record.Tier) bool { return t.Name == "app" }) || s.saturated.Bottleneck == "":
 		return nil, fmt.Sprintf("The cores for %s a second are not known, since the app's CPU could not be seen.", target)
-	case c.Saturates == race.LimitWaiting && times > 1:
+	case c.Saturates == record.LimitWaiting && times > 1:
 		return nil, fmt.Sprintf("It is not CPU-bound, so more cores will not bring it to %s a second: that takes %s times the workers or copies, if what they wait on keeps up.",
 			target, plainNumber(math.Ceil(times*10)/10))
 	}
 	// Scaling the cores at saturation by the rate that was held keeps the slack that the objective needs.
 	share, about := times, "about"
-	if c.Saturates == race.LimitWaiting || c.Saturates == race.LimitGenerator || c.Saturates == "" {
+	if c.Saturates == record.LimitWaiting || c.Saturates == record.LimitGenerator || c.Saturates == "" {
 		share, about = c.TargetRate/s.saturated.RPS, "the CPU time of"
 	}
 	needed := map[string]float64{}

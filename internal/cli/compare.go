@@ -1,16 +1,16 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
 	"slices"
-	"strconv"
-	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
@@ -21,7 +21,9 @@ func init() { register(newCompare) }
 
 type compareFlags struct {
 	planFlags
-	rate, buckets, failIfSlower        string
+	gate                               gateFlags
+	rate, buckets                      string
+	maxBudget                          secondsValue
 	noLatency, profile, dryRun, resume bool
 }
 
@@ -46,7 +48,8 @@ func newCompare() *cobra.Command {
 	flags.StringVarP(&f.rate, "rate", "R", "", "compare latency at this `RATE`, such as 500/s (default: half of the slowest throughput)")
 	flags.StringVar(&f.buckets, "buckets", "", "report that latency in these `BUCKETS`, such as '[0,2ms,4ms,6ms]'")
 	flags.BoolVar(&f.noLatency, "no-latency", false, "spend the whole budget on throughput")
-	flags.StringVar(&f.failIfSlower, "fail-if-slower", "", "exit 3 if a later app is surely slower than the first by more than this `MARGIN`, such as 5%")
+	flags.Var(&f.maxBudget, "max-budget", "go on past --budget while the race or the gate is undecided, up to this long")
+	f.gate.add(cmd)
 	flags.BoolVar(&f.profile, "profile", false, "save a CPU profile of each app that offers pprof")
 	flags.BoolVar(&f.dryRun, "dry-run", false, "print the plan and how long it will take")
 	flags.BoolVar(&f.resume, "resume", false, "finish an interrupted run: repeat its command with this flag, or name its directory")
@@ -58,9 +61,9 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usage(err)
 	}
-	margin, err := f.margin(s)
+	gate, err := f.gate.rule(s)
 	if err != nil {
-		return usagef("--fail-if-slower: %w", err)
+		return usage(err)
 	}
 	if f.dryRun {
 		f.base.printWarnings()
@@ -68,11 +71,11 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindCompare, study: s, open: f.open,
 		work: func(ctx context.Context, s *session) error {
-			s.lab.Profile = f.profile
-			if err := raceGroups(ctx, s); err != nil || f.failIfSlower == "" {
+			s.lab.Profile, s.lab.Gate = f.profile, gate
+			if err := raceGroups(ctx, s); err != nil || gate == nil {
 				return err
 			}
-			return applyGate(s.run, margin)
+			return applyGate(s.run, gate)
 		}})
 }
 
@@ -92,7 +95,11 @@ func (f *compareFlags) plan(cmd *cobra.Command, args []string) (*study.Study, er
 	if f.noLatency && f.rate+f.buckets != "" {
 		return nil, errors.New("--rate and --buckets are for the latency phase, which --no-latency turns off; give one or the other")
 	}
+	s.Method.MaxBudget = cmp.Or(time.Duration(f.maxBudget), s.Method.MaxBudget)
 	for i := range s.Groups {
+		if budget := s.Groups[i].TimeUnderLoad(); cmd.Flags().Changed("max-budget") && time.Duration(f.maxBudget) < budget {
+			return nil, fmt.Errorf("--max-budget is less than the budget of %s; raise it, or lower --budget", format.Duration(budget))
+		}
 		if err := f.setLatency(&s.Groups[i].Latency); err != nil {
 			return nil, err
 		}
@@ -112,38 +119,7 @@ func (f *compareFlags) setLatency(latency *study.Latency) (err error) {
 		}
 	}
 	// A gate judges throughput, and needs all the evidence that it can get.
-	latency.Off = f.rate+f.buckets == "" && (latency.Off || f.noLatency || f.failIfSlower != "")
-	return nil
-}
-
-// margin reads the gate's margin as a fraction.
-func (f *compareFlags) margin(s *study.Study) (float64, error) {
-	if f.failIfSlower == "" {
-		return 0, nil
-	}
-	number, isPercent := strings.CutSuffix(strings.TrimSpace(f.failIfSlower), "%")
-	percent, err := strconv.ParseFloat(strings.TrimSpace(number), 64)
-	// A bare 0.05 may mean 5% or 0.05%.
-	ambiguous := !isPercent && percent > 0 && percent < 1
-	if inRange := percent >= 0 && percent < 100; err != nil || !inRange || ambiguous {
-		return 0, fmt.Errorf("%q is not a margin; give a percentage below 100, such as 5%%", f.failIfSlower)
-	}
-	contenders := s.Groups[0].Contenders
-	if !slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.App.Name != contenders[0].App.Name }) {
-		return 0, errors.New("there is one app, so nothing to hold it against; give --base REF, or --app OLD --app NEW")
-	}
-	return percent / 100, nil
-}
-
-func applyGate(run *record.Run, margin float64) error {
-	gate, usable := race.Gate(run.Groups, margin)
-	run.Gate = gate
-	switch {
-	case !usable:
-		return &exitError{exitNoResult, errors.New("the old build gave no result, so the gate could not judge the new one")}
-	case gate.Outcome == record.GateFailed:
-		return &exitError{code: exitGate}
-	}
+	latency.Off = f.rate+f.buckets == "" && (latency.Off || f.noLatency || f.gate.margin != "")
 	return nil
 }
 

@@ -86,7 +86,7 @@ func TestCompareAPythonAppWithAuthHostAndAChangingBody(t *testing.T) {
 		"-H", "Authorization: Bearer open-sesame", "-H", "Host: shop.test").exits(0)
 	run := tr.saved()
 	wantStatuses(t, run.Groups[0], "shop/direct ok", "shop/nginx-http ok")
-	wantText(t, warningOf(run, "body-changes").Message, "first 7 and last 13 bytes")
+	wantText(t, warningOf(run, "body-changes").Message, "checked for the status and the")
 	wantText(t, strings.Join(strings.Fields(tr.stdout.String()), " "), "shop/nginx-http", run.Groups[0].Verdict.Summary)
 	data, _ := os.ReadFile(tr.file("run.json"))
 	if text := tr.stdout.String() + string(data); strings.Contains(text, "open-sesame") || strings.Contains(text, "\x1b") {

@@ -20,6 +20,7 @@ import (
 // Guesses at the time outside the budget, for apps that start at once.
 const (
 	guessedBoots        = 10
+	guessedWarmup       = 300 * time.Millisecond
 	guessedConnect      = 200 * time.Microsecond
 	guessedStart        = 100 * time.Millisecond
 	guessedServiceStart = 500 * time.Millisecond
@@ -76,7 +77,7 @@ func printPlan(s *study.Study, asJSON bool) error {
 	if len(plan.MissingTools) > 0 {
 		fmt.Fprintln(w, adviceOnMissing(plan.MissingTools))
 	}
-	fmt.Fprintf(w, "%s, %s under load: about %s in all, and more for builds or apps that are slow to start.\n",
+	fmt.Fprintf(w, "%s, %s under load: about %s in all, and more for builds or apps that are slow to start or to warm up.\n",
 		format.Plural(len(plan.Groups), "group"), format.Seconds(plan.UnderLoadS), roughly(plan.EstimateS))
 	return w.Flush()
 }
@@ -108,7 +109,7 @@ func planOf(s *study.Study) dryRun {
 			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeContender(c), missing})
 			plan.MissingTools = append(plan.MissingTools, missing...)
 			if len(missing) == 0 {
-				starting += guessedBoots * (guessedStart + time.Duration(g.Connections)*guessedConnect +
+				starting += guessedBoots * (guessedStart + cmp.Or(s.Method.Warmup, guessedWarmup) + time.Duration(g.Connections)*guessedConnect +
 					time.Duration(len(c.App.Services))*guessedServiceStart)
 			}
 		}
@@ -135,7 +136,7 @@ func describeLoad(g study.Group) string {
 	if slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.App.URL != "" }) {
 		path = "the URL's path"
 	}
-	parts := []string{cmp.Or(g.Request.Method, "GET") + " " + cmp.Or(g.Request.Path, path), "up to 100 connections"}
+	parts := []string{cmp.Or(g.Request.Method, "GET") + " " + cmp.Or(g.Request.Path, path), "just enough connections"}
 	if g.Connections > 0 {
 		parts[1] = format.Plural(g.Connections, "connection")
 	}

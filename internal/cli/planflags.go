@@ -25,6 +25,7 @@ type planFlags struct {
 	vias, connections, gomaxprocs []string
 	path, cpus, kernel, listen    string
 	budget, slice, warmup         secondsValue
+	maxWarmup                     secondsValue
 	seed                          int64
 	full                          bool
 
@@ -39,11 +40,12 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.vias, "via", nil, "ways to reach the apps, a `LIST` of "+strings.Join(study.ViaKinds(), ", ")+
 		" (default: those of the first five that the app speaks)")
 	flags.StringVar(&f.path, "path", "", "the `PATH` to request (default /)")
-	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default 100, or fewer for a slow app)")
+	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default: just enough to saturate)")
 	flags.StringSliceVar(&f.gomaxprocs, "gomaxprocs", nil, "the apps' GOMAXPROCS; a `LIST` of numbers or 'all' makes one group for each")
-	flags.Var(&f.budget, "budget", "time under load for one group; starting the processes is extra (default 30s, more for 4 or more contenders)")
-	flags.Var(&f.warmup, "warmup", "load each contender this long after every start, on top of the budget (default: a short, measured one)")
-	flags.Var(&f.slice, "slice", "the length of one burst of load (default about 100ms, more for a slow app)")
+	flags.Var(&f.budget, "budget", "time under load for one group; starting and warming the processes is extra (default 30s, more for 4 or more contenders)")
+	flags.Var(&f.warmup, "warmup", "load each contender this long after every start, on top of the budget (default: until it is steady)")
+	flags.Var(&f.maxWarmup, "max-warmup", "give up waiting for a contender to become steady after this long (default 4 times the budget, at most 2m)")
+	flags.Var(&f.slice, "slice", "the length of one burst of load (default 10ms, more for a slow app)")
 	flags.StringVar(&f.cpus, "cpus", "", "the servers' CPUs, a `LIST` such as 2-5; the generator gets the rest")
 	flags.StringVar(&f.kernel, "kernel", "", "'host', or 'tuned' for raised sysctls in a private network namespace")
 	flags.Int64Var(&f.seed, "seed", 0, "the seed for the order of slices (default: a random one)")
@@ -114,7 +116,7 @@ func (f *planFlags) load(args []string) (s *study.Study, err error) {
 
 func (f *planFlags) override(cmd *cobra.Command, s *study.Study) error {
 	given := cmd.Flags().Changed
-	for name, value := range map[string]secondsValue{"budget": f.budget, "slice": f.slice, "start-timeout": f.apps.startTimeout} {
+	for name, value := range map[string]secondsValue{"budget": f.budget, "slice": f.slice, "max-warmup": f.maxWarmup, "start-timeout": f.apps.startTimeout} {
 		if given(name) && value == 0 {
 			return fmt.Errorf("--%s must be above 0, as in --%s 1s", name, name)
 		}
@@ -124,6 +126,10 @@ func (f *planFlags) override(cmd *cobra.Command, s *study.Study) error {
 	}
 	m := &s.Method
 	m.Slice, m.Warmup = cmp.Or(time.Duration(f.slice), m.Slice), cmp.Or(time.Duration(f.warmup), m.Warmup)
+	if given("warmup") && given("max-warmup") {
+		return errors.New("--max-warmup bounds the automatic warm-up, which --warmup replaces; give one or the other")
+	}
+	m.MaxWarmup = cmp.Or(time.Duration(f.maxWarmup), m.MaxWarmup)
 	m.CPUs, m.Kernel = cmp.Or(f.cpus, m.CPUs), cmp.Or(f.kernel, m.Kernel)
 	if given("seed") {
 		m.Seed = f.seed

@@ -6,6 +6,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
 )
 
@@ -53,9 +54,6 @@ func noCapacity(c *record.Capacity, side string) string {
 	}
 	return fmt.Sprintf("the %s run found no limit: %s", side, cmp.Or(c.Summary, c.Outcome))
 }
-
-// mostFailures is the share of failures beyond which a race calls a contender invalid.
-const mostFailures = 0.001
 
 // loadSettings are what a load run was asked to do.
 type loadSettings struct {
@@ -114,7 +112,7 @@ func (d *Diff) compareLoad(before, after *record.Run) {
 }
 
 func failedLoad(l *record.LoadResult, side string) string {
-	if l.RPS > 0 && float64(l.Failed) <= mostFailures*float64(l.Requests) {
+	if l.RPS > 0 && float64(l.Failed) <= judge.MostFailures*float64(l.Requests) {
 		return ""
 	}
 	return fmt.Sprintf("%s of %s requests failed in the %s run", format.Count(l.Failed), format.Count(l.Requests), side)

@@ -103,7 +103,7 @@ func raceRow(p pair[record.Contender], otherWork bool) Row {
 	ratio := record.Interval(stats.WelchRatio(p.new.BootRPS, p.old.BootRPS))
 	row.RPS = change(stats.GeoMean(p.old.BootRPS).Estimate, stats.GeoMean(p.new.BootRPS).Estimate)
 	row.Ratio = &ratio
-	row.Outcome, row.Reason = judge(ratio)
+	row.Outcome, row.Reason = outcomeOf(ratio)
 	if p.old.Bottleneck == "generator" || p.new.Bottleneck == "generator" {
 		row.Outcome, row.Reason = Undecided, "the generator was the limit, so read CPU per request"
 	}
@@ -133,7 +133,7 @@ func unusable(c *record.Contender, side string) string {
 	return ""
 }
 
-func judge(ratio record.Interval) (outcome, reason string) {
+func outcomeOf(ratio record.Interval) (outcome, reason string) {
 	switch {
 	case ratio.High == 0:
 		return Undecided, "a run has only one boot, so there is no interval"

@@ -29,13 +29,13 @@ const (
 )
 
 func measureNoise(ctx context.Context, servers []int) (noise Noise, err error) {
-	idle0, _, total0, ok := host.Idle(nil)
+	before, ok := host.TimesOf(nil)
 	select {
 	case <-ctx.Done():
 		return noise, ctx.Err()
 	case <-time.After(restTime):
 	}
-	idle1, steal1, total1, _ := host.Idle(nil)
+	rested, _ := host.TimesOf(nil)
 
 	speeds, done := make([]float64, noiseSlices), make(chan error)
 	go func() {
@@ -49,13 +49,14 @@ func measureNoise(ctx context.Context, servers []int) (noise Noise, err error) {
 	if err := <-done; err != nil {
 		return noise, err
 	}
-	_, steal2, total2, _ := host.Idle(nil)
+	after, _ := host.TimesOf(nil)
 
 	mean, deviation := stat.MeanStdDev(speeds, nil)
 	noise.Spread = deviation / mean
-	if ok && total1 > total0 && total2 > total1 {
-		noise.Busy = new(1 - float64(idle1-idle0)/float64(total1-total0))
-		noise.Steal = new(float64(steal2-steal1) / float64(total2-total1))
+	resting, working := rested.Since(before), after.Since(rested)
+	if ok && resting.Total > 0 && working.Total > 0 {
+		noise.Busy = new(1 - float64(resting.Idle)/float64(resting.Total))
+		noise.Steal = new(float64(working.Stolen) / float64(working.Total))
 	}
 	return noise, nil
 }

@@ -19,7 +19,7 @@ import (
 )
 
 var ab = driver{
-	info: Info{Name: "ab", MinBurst: time.Second, Unverified: []string{
+	info: Info{Name: "ab", Driver: true, MinBurst: time.Second, Unverified: []string{
 		"bodies", "statuses, beyond counting those outside 2xx as failed", "certificates",
 		"that every response is complete", "that failed responses stay out of the latency",
 		"latency above p99 to better than 1 ms",

@@ -19,7 +19,7 @@ import (
 )
 
 var vegeta = driver{
-	info: Info{Name: "vegeta", OpenLoop: true, MinBurst: time.Second, Unverified: []string{
+	info: Info{Name: "vegeta", OpenLoop: true, Driver: true, MinBurst: time.Second, Unverified: []string{
 		"header bytes, which it leaves out of the bytes read", "when a request was due, which is inferred from its number",
 	}},
 	refuses: vegetaRefuses,

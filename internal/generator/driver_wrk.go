@@ -19,7 +19,7 @@ import (
 var wrkReportScript string
 
 var wrk = driver{
-	info: Info{Name: "wrk", MinBurst: time.Second, Unverified: []string{
+	info: Info{Name: "wrk", Driver: true, MinBurst: time.Second, Unverified: []string{
 		"bodies", "statuses, beyond counting those of 400 and up", "certificates", "requests that are never answered",
 		"that failed responses stay out of the latency",
 	}},

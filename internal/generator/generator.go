@@ -49,6 +49,9 @@ type Info struct {
 	Remote bool
 	// Unverified has a phrase for each thing that a driver cannot check.
 	Unverified []string
+	// Driver says that each burst is a run of another program, which opens its
+	// own connections and reports only at its end.
+	Driver bool
 	// MinBurst is the shortest burst that gives a true figure.
 	MinBurst time.Duration
 	// OpenLoop says whether a burst may have a rate.

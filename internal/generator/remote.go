@@ -9,6 +9,7 @@ import (
 	"strings"
 	"sync"
 	"sync/atomic"
+	"time"
 
 	"github.com/servebench/servebench/load"
 )
@@ -55,7 +56,17 @@ type remote struct {
 	lastLoss *LostError
 }
 
-func (*remote) Info() Info { return Info{Name: "remote", Remote: true, OpenLoop: true} }
+// burstsInRoundTrips keeps what the network adds to a burst, a round trip at its
+// end and the agents' doubt about when to start, to about 3% of it.
+const burstsInRoundTrips = 50
+
+func (r *remote) Info() Info {
+	info := Info{Name: "remote", Remote: true, OpenLoop: true}
+	for _, l := range r.living() {
+		info.MinBurst = max(info.MinBurst, min(burstsInRoundTrips*l.clock().roundTrip, time.Second))
+	}
+	return info
+}
 
 func (r *remote) Close() error {
 	r.mu.Lock()

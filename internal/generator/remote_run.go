@@ -156,13 +156,13 @@ type partialSecond struct {
 func (m *secondMerger) add(s load.Second) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	key := s.Start.Round(time.Second)
+	key := s.Start
 	sum := m.waiting[key]
 	if sum == nil {
 		sum = &partialSecond{Second: load.Second{Start: s.Start, Latency: load.NewHistogram()}}
 		m.waiting[key] = sum
 		// An agent that has sent its share of a count reports no more seconds.
-		delete(m.waiting, key-time.Minute)
+		delete(m.waiting, key-60*s.Width)
 	}
 	sum.Width, sum.OK, sum.Failed = max(sum.Width, s.Width), sum.OK+s.OK, sum.Failed+s.Failed
 	sum.Latency.Merge(s.Latency)

@@ -2,7 +2,6 @@ package host
 
 import (
 	"runtime"
-	"time"
 
 	"golang.org/x/sys/unix"
 )
@@ -42,6 +41,3 @@ func PinSelf([]int) error { return nil }
 
 // ListenOverflows cannot tell on macOS.
 func ListenOverflows() (int64, bool) { return 0, false }
-
-// Idle cannot tell on macOS.
-func Idle([]int) (idle, steal, total time.Duration, ok bool) { return 0, 0, 0, false }

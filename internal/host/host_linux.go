@@ -131,28 +131,3 @@ func ListenOverflows() (int64, bool) {
 	}
 	return 0, false
 }
-
-// Idle sums, over cpus or all allowed ones, the time since boot that was idle,
-// that a hypervisor took, and that passed. It moves in steps of 10 ms.
-func Idle(cpus []int) (idle, steal, total time.Duration, ok bool) {
-	if len(cpus) == 0 {
-		cpus = startCPUs
-	}
-	for line := range strings.Lines(readText("/proc/stat")) {
-		rest, isCPU := strings.CutPrefix(line, "cpu")
-		if !isCPU || strings.HasPrefix(rest, " ") {
-			continue
-		}
-		// The CPU, then user, nice, system, idle, iowait, irq, softirq and steal.
-		f := strings.Fields(rest)
-		if len(f) < 9 || !slices.Contains(cpus, int(number(f[0]))) {
-			continue
-		}
-		idle += time.Duration(number(f[4])+number(f[5])) * tick
-		steal += time.Duration(number(f[8])) * tick
-		for _, ticks := range f[1:9] {
-			total += time.Duration(number(ticks)) * tick
-		}
-	}
-	return idle, steal, total, total > 0
-}

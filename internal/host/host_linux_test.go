@@ -226,9 +226,12 @@ func TestAFullListenQueueIsCounted(t *testing.T) {
 }
 
 func TestIdleAndOpenFiles(t *testing.T) {
-	_, _, one, _ := Idle(startCPUs[:1])
-	if idle, steal, total, ok := Idle(nil); !ok || idle <= 0 || idle+steal > total || one <= 0 || one > total {
-		t.Errorf("idle %v, steal %v, total %v, of which one CPU %v", idle, steal, total, one)
+	one, _ := TimesOf(startCPUs[:1])
+	if all, ok := TimesOf(nil); !ok || all.Idle <= 0 || all.Idle+all.Stolen+all.Interrupts > all.Total || one.Total <= 0 || one.Total > all.Total {
+		t.Errorf("%+v, of which one CPU %+v", all, one)
+	}
+	if tick := SchedulerTick(); tick < time.Millisecond/2 || tick > 10*time.Millisecond {
+		t.Errorf("a scheduler tick of %v", tick)
 	}
 	if limit, err := RaiseOpenFiles(100); err != nil || limit < 100 {
 		t.Errorf("got %d, %v", limit, err)

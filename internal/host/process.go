@@ -36,6 +36,7 @@ type Meter struct {
 	seen  map[int]Process
 	gone  time.Duration // the last seen CPU of processes that have ended
 	total time.Duration
+	quick time.Duration
 	peak  int64
 }
 
@@ -72,6 +73,22 @@ func (m *Meter) CPU() (time.Duration, []Process) {
 	}
 	m.total = max(m.total, kernel, ours)
 	return m.total, withoutShells(below)
+}
+
+// QuickCPU is like CPU at a microsecond for each process, since it asks only
+// those that CPU last saw. It never falls, and newer processes show after the
+// next call of CPU.
+func (m *Meter) QuickCPU() time.Duration {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	total := m.total
+	for pid, seen := range m.seen {
+		if cpu, ok := processClock(pid); ok {
+			total += max(0, cpu-seen.CPU)
+		}
+	}
+	m.quick = max(m.quick, total)
+	return m.quick
 }
 
 // Has says whether the last call of CPU saw that process.

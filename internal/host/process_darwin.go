@@ -38,6 +38,11 @@ func ps() (all []Process, resident map[int]int64) {
 	return all, resident
 }
 
+func processClock(int) (time.Duration, bool) { return 0, false }
+
+// Compiling cannot tell on macOS.
+func Compiling(int) time.Duration { return 0 }
+
 func tree(pid int) (root Process, below []Process) {
 	all, _ := ps()
 	return treeAmong(all, pid)

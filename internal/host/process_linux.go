@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"os"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -58,12 +59,33 @@ func parseStat(text string) (Process, bool) {
 
 func readProcess(pid int) (Process, bool) {
 	p, ok := parseStat(readText(procPath(pid, "stat")))
-	// This is the clock that clock_getcpuclockid(3) names.
-	var clock unix.Timespec
-	if ok && unix.ClockGettime(int32(^pid<<3|2), &clock) == nil {
-		p.CPU = time.Duration(clock.Nano())
+	if cpu, exact := processClock(pid); ok && exact {
+		p.CPU = cpu
 	}
 	return p, ok
+}
+
+// processClock reads the clock that clock_getcpuclockid(3) names.
+func processClock(pid int) (time.Duration, bool) {
+	var clock unix.Timespec
+	err := unix.ClockGettime(int32(^pid<<3|2), &clock)
+	return time.Duration(clock.Nano()), err == nil
+}
+
+// compilerThreads start the names of the threads in which the JVM and .NET
+// compile hot code, as the kernel cuts them.
+var compilerThreads = []string{"C1 Compiler", "C2 Compiler", "JVMCI", "JIT Compilation", ".NET Tiered"}
+
+// Compiling is the CPU that a process's just-in-time compilers have used, as far
+// as they are known by name and still run.
+func Compiling(pid int) (cpu time.Duration) {
+	for _, id := range numberedEntries(procPath(pid, "task")) {
+		thread, _ := parseStat(readText(procPath(pid, "task/"+strconv.Itoa(id)+"/stat")))
+		if slices.ContainsFunc(compilerThreads, func(name string) bool { return strings.HasPrefix(thread.Name, name) }) {
+			cpu += thread.CPU
+		}
+	}
+	return cpu
 }
 
 func stillRuns(p Process) bool {

@@ -11,6 +11,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 )
@@ -26,9 +27,10 @@ type Boot struct {
 }
 
 // Boot starts every contender that is still in the race, checks their answers
-// and warms them up. The caller stops the boot.
+// and warms them up. The first boot also chooses the connections and the length
+// of a slice. The caller stops the boot.
 func (f *Field) Boot(ctx context.Context) (*Boot, error) {
-	f.booted++
+	f.Booted++
 	b := &Boot{field: f}
 	if err := b.start(ctx); err != nil {
 		b.Stop()
@@ -43,19 +45,28 @@ func (b *Boot) start(ctx context.Context) error {
 	f.progress("starting")
 	b.launch(ctx)
 	f.progress("checking answers")
-	for _, lane := range b.live() {
-		if err := lane.greet(ctx); err != nil {
-			return err
-		}
+	if err := each(b.live(), func(l *Lane) error { return l.greet(ctx) }); err != nil {
+		return err
 	}
 	if err := ctx.Err(); err != nil {
 		return err
 	}
 	b.checkParity()
-	if f.booted == 1 {
-		return b.calibrate(ctx, f.lab.Machine.Now().Sub(began))
+	f.startTime = f.lab.Machine.Now().Sub(began)
+	if f.Booted == 1 {
+		return b.calibrate(ctx)
 	}
-	return b.warmUp(ctx, f.plan.warmup)
+	return b.warmUp(ctx)
+}
+
+// each stops at the first error.
+func each(lanes []*Lane, do func(*Lane) error) error {
+	for _, lane := range lanes {
+		if err := do(lane); err != nil {
+			return err
+		}
+	}
+	return nil
 }
 
 // launch starts the contenders side by side, since some take a minute. They
@@ -63,8 +74,8 @@ func (b *Boot) start(ctx context.Context) error {
 func (b *Boot) launch(ctx context.Context) {
 	f := b.field
 	// Configs are the same in every boot, although the first may yet choose fewer connections.
-	f.lab.Starter.Expect(cmp.Or(f.group.Connections, defaultConnections), f.group.Request)
-	entries := f.live()
+	f.lab.Starter.Expect(cmp.Or(f.Group.Connections, f.lab.mostConnections()), f.Group.Request)
+	entries := f.running()
 	servers, errs := make([]Server, len(entries)), make([]error, len(entries))
 	var wg sync.WaitGroup
 	for _, i := range f.rng.Perm(len(entries)) {
@@ -74,7 +85,7 @@ func (b *Boot) launch(ctx context.Context) {
 	for i, e := range entries {
 		switch {
 		case errs[i] == nil:
-			b.Lanes = append(b.Lanes, &Lane{field: f, entry: e, server: servers[i]})
+			b.Lanes = append(b.Lanes, &Lane{field: f, boot: b, entry: e, server: servers[i]})
 			maps.Copy(f.versions, servers[i].Versions())
 		case ctx.Err() == nil:
 			f.failStart(e, errs[i])
@@ -91,8 +102,7 @@ func (f *Field) failStart(e *entry, err error) {
 	e.drop(record.StatusFailed, failure.Reason, failure.Log)
 	f.keepFiles(e, failure.Files)
 	if failure.Collision {
-		f.warn("collision", "Copies of the app collide, so its ways of serving cannot run side by side. "+
-			"Give each copy its own {port} and {dir}, or start the app yourself and pass --url.", e.Name())
+		f.Warnings.Add(finding.Collision, e.Name())
 	}
 }
 
@@ -130,19 +140,21 @@ func (l *Lane) retire() {
 		return
 	}
 	l.retired = true
-	l.entry.tally.notePeaks(l.server.Inspect())
+	l.entry.notePeaks(l.server.Inspect())
+	l.entry.lastLog = l.server.LogTail(logLines)
 	l.closeGenerator()
 	for _, note := range l.server.Notes() {
-		l.field.warn(note.Code, note.Message, l.Name())
+		l.field.Warnings.Add(finding.Finding(note), l.Name())
+		l.entry.Outside = l.entry.Outside || note.Code == stack.OutsideProcesses
 	}
 	l.field.keepFiles(l.entry, l.server.Files())
 }
 
 // keepFiles stores the first boot's configs and the latest boot's logs.
 func (f *Field) keepFiles(e *entry, files []stack.File) {
-	first := e.configs == nil
+	first := e.Record.Configs == nil
 	if first {
-		e.configs = map[string]string{}
+		e.Record.Configs = map[string]string{}
 	}
 	for _, file := range files {
 		switch {
@@ -151,7 +163,7 @@ func (f *Field) keepFiles(e *entry, files []stack.File) {
 				f.lab.keep(f.fileOf("logs", e, file.Name), file.Data)
 			}
 		case first:
-			e.configs[file.Name] = string(file.Data)
+			e.Record.Configs[file.Name] = string(file.Data)
 			f.lab.keep(f.fileOf("configs", e, file.Name), file.Data)
 		}
 	}
@@ -165,5 +177,5 @@ func (f *Field) fileOf(kind string, e *entry, file string) string {
 		runes := []rune(unsafeInPath.ReplaceAllString(name, "_"))
 		return string(runes[:min(len(runes), 60)])
 	}
-	return path.Join(kind, safe(f.group.Name), safe(e.App.Name), safe(e.Via.Name), path.Base(file))
+	return path.Join(kind, safe(f.Group.Name), safe(e.App.Name), safe(e.Via.Name), path.Base(file))
 }

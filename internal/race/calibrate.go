@@ -2,173 +2,185 @@ package race
 
 import (
 	"context"
-	"errors"
 	"fmt"
+	"math"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/load"
 )
 
 const (
-	fewConnections = 8
-	probeLength    = 100 * time.Millisecond
-	// bearableQueue is the wait that the default connections may cause.
-	bearableQueue = 50 * time.Millisecond
-	// gain is the rise in throughput that counts as more than noise between two bursts.
-	gain = 1.15
+	// connectionStep is the factor between the numbers of connections that are
+	// tried. A coarse one makes the same choice from run to run.
+	connectionStep = 4
+	// worthwhile is the gain in throughput for which the next step is taken.
+	worthwhile = 1.1
+	// quick is a latency, with connecting, at which a server empties a short queue
+	// while the generator is being woken. Such servers skip the first step.
+	quick = time.Millisecond
+	// batchingEnds is the latency beyond which a busy server gains nothing by finding more requests waiting.
+	batchingEnds = 5 * time.Millisecond
 )
 
+// mostConnections is the most that a race chooses. A proxy's workers get
+// connections by a hash, and need some dozens each to be evenly busy.
+func (l *Lab) mostConnections() int {
+	return l.withinOpenFiles(max(100, 32*int(math.Ceil(l.ServerCores))))
+}
+
+func (l *Lab) withinOpenFiles(connections int) int {
+	if l.OpenFiles == 0 {
+		return connections
+	}
+	return max(1, min(connections, (l.OpenFiles-spareFiles)/2))
+}
+
 // calibrate warms the first boot up, and from what it sees chooses the
-// connections and divides the budget. restart is how long the boot took to start.
-func (b *Boot) calibrate(ctx context.Context, restart time.Duration) error {
-	f, lab := b.field, b.field.lab
-	if f.connections == 0 {
-		f.connections = fewConnections
+// connections and the length of a slice.
+func (b *Boot) calibrate(ctx context.Context) error {
+	f := b.field
+	if err := b.chooseConnections(ctx); err != nil {
+		return err
 	}
-	if lab.Method.Warmup > 0 {
-		if err := b.warmUp(ctx, lab.Method.Warmup); err != nil {
-			return err
-		}
+	if err := b.warmUp(ctx); err != nil {
+		return err
 	}
-	began := lab.Machine.Now()
-	if f.group.Connections == 0 {
+	// A warm JIT may want more connections than a cold one.
+	if slices.ContainsFunc(b.live(), func(l *Lane) bool { return l.entry.Warmups[0].GainedMuch() }) {
 		if err := b.chooseConnections(ctx); err != nil {
 			return err
 		}
 	}
-	info := lab.Source.Info()
-	n := needs{method: lab.Method, latency: f.group.Latency, slice: usualSlice, shortestBurst: info.MinBurst}
-	n.latency.Off = n.latency.Off || !info.OpenLoop
-	for _, lane := range b.Shuffled() {
-		if err := lane.probe(ctx, &n); err != nil {
+	f.SliceNeeded = finestSlice
+	err := each(b.Shuffled(), func(l *Lane) error {
+		need, err := l.sliceNeeded(ctx)
+		if f.SliceNeeded = max(f.SliceNeeded, need); err != nil {
 			return err
 		}
-	}
-	if n.contenders = len(b.live()); n.contenders == 0 {
-		return nil
-	}
-	n.drain /= time.Duration(n.contenders)
-	n.restart = restart + time.Duration(n.contenders)*lab.Method.Warmup
-	// What calibrating took comes off the budget, but never more than a small part of it.
-	n.budget = f.group.TimeUnderLoad()
-	n.whole = n.budget
-	n.budget -= min(lab.Machine.Now().Sub(began), n.budget/5)
-	f.plan = n.plan()
-	return nil
+		return l.checkLink(ctx)
+	})
+	f.divideBudget()
+	return err
 }
 
-// burst sends untimed closed-loop load. It gives no sample if the contender is out.
-func (l *Lane) burst(ctx context.Context, d time.Duration) (*Sample, error) {
-	s, err := l.Insist(ctx, load.Burst{Duration: d})
-	if s != nil && s.OK == 0 {
-		l.DropFor(&s.Result.Result)
-		return nil, nil
-	}
-	return s, err
-}
-
-// discarded says whether err only cost a sample, with other generators left to go on.
-func discarded(err error) bool {
-	var lost *generator.LostError
-	return errors.As(err, &lost) && !errors.Is(err, generator.ErrNoGenerators)
-}
-
-func (b *Boot) warmUp(ctx context.Context, d time.Duration) error {
-	for _, lane := range b.Shuffled() {
-		b.field.progress("warming up " + lane.Name())
-		if _, err := lane.burst(ctx, d); err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// chooseConnections doubles the connections for as long as some contender gains
-// by it. Once all are quick enough for the default to add little queueing, it takes that.
+// chooseConnections takes just enough to saturate every contender, unless the user has chosen.
 func (b *Boot) chooseConnections(ctx context.Context) error {
 	f := b.field
-	best := map[*Lane]float64{}
-	for f.connections < defaultConnections {
-		f.progress(fmt.Sprintf("trying %d connections", f.connections))
-		quick, gaining := true, false
+	if f.Group.Connections > 0 {
+		return nil
+	}
+	most := f.lab.mostConnections()
+	chosen := connectionStep * int(math.Ceil(f.lab.ServerCores))
+	if !slices.ContainsFunc(b.live(), func(l *Lane) bool { return l.entry.ref.Latency() > quick }) {
+		chosen *= connectionStep
+	}
+	chosen = min(chosen, most)
+	for _, lane := range b.live() {
+		// A server that takes one request at a time must get through them all before a timeout.
+		chosen = max(1, min(chosen, int(f.Group.Request.Timeout/2/max(1, lane.entry.ref.Latency()))))
+	}
+	b.SetConnections(most)
+	defer func() { b.SetConnections(chosen) }()
+	for wanted := true; wanted && chosen < most; {
+		more := min(connectionStep*chosen, most)
+		f.progress(fmt.Sprintf("trying %d connections", more))
+		wanted = false
 		for _, lane := range b.live() {
-			s, err := lane.burst(ctx, probeLength/2)
-			if err != nil {
+			gains, err := lane.gainsBy(ctx, chosen, more)
+			if lane.hangUp(); err != nil {
 				return err
 			}
-			if s != nil {
-				// Little's law, which a burst's ragged end does not bias.
-				rate := perSecond(float64(f.connections), s.Latency.Mean())
-				quick = quick && rate*bearableQueue.Seconds() >= defaultConnections
-				gaining = gaining || rate > gain*best[lane]
-				best[lane] = max(best[lane], rate)
+			if gains {
+				wanted, chosen = true, more
+				break
 			}
-		}
-		switch {
-		case quick:
-			b.SetConnections(defaultConnections)
-		case gaining:
-			b.SetConnections(min(2*f.connections, defaultConnections))
-		default:
-			return nil
 		}
 	}
 	return nil
 }
 
-// probe loads a lane until its speed stops rising, checks its link meanwhile,
-// and raises n to what the lane needs.
-func (l *Lane) probe(ctx context.Context, n *needs) error {
+// gainsBy says whether more connections raise the lane's throughput. The two
+// numbers take turns, so that neither the machine's speed nor a warm-up decides.
+func (l *Lane) gainsBy(ctx context.Context, few, more int) (bool, error) {
 	f := l.field
-	f.progress("warming up " + l.Name())
-	limit := f.group.TimeUnderLoad() / time.Duration(8*len(f.entries))
-	length := min(probeLength, max(shortestSlice, limit/2))
-	last, err := l.burst(ctx, length)
-	if last == nil {
-		return err
+	turns := 4
+	if f.lab.Source.Info().Driver {
+		turns = 1
 	}
-	upstream := l.server.WatchUpstream()
-	var requests int64
-	var warmup time.Duration
-	ragged := raggedEnd(last)
-	for rising := true; rising; {
-		s, err := l.burst(ctx, length)
-		if s == nil {
-			upstream()
-			return err
+	l.server.Usage()
+	l.used()
+	// The first burst gives the latency, by which the others are sized.
+	r, err := l.untimed(ctx, load.Burst{Duration: judge.FineSlice, Connections: few})
+	if r == nil {
+		return false, err
+	}
+	cpu, _ := l.used()
+	latency := r.Latency.Mean()
+	queued := latency * time.Duration(more) / time.Duration(few)
+	full := cpu.Seconds() > 0.9*f.lab.ServerCores*r.Duration.Seconds()
+	if full && latency > batchingEnds || queued > f.Group.Request.Timeout/2 && latency > l.entry.ref.Latency()*3/2 {
+		return false, nil
+	}
+	var sums [2]load.Result
+	for turn := range turns + 1 {
+		for i, n := range []int{few, more} {
+			r, err := l.untimed(ctx, load.Burst{Duration: max(judge.FineSlice, min(3*latency, warmBurst)), Connections: n})
+			if r == nil || r.Starved > 0 {
+				return false, err
+			}
+			// The first turn opens connections, which is not what is asked about, unless every burst does.
+			if turn > 0 || turns == 1 {
+				sums[i].Append(&r.Result)
+			}
 		}
-		requests += s.Requests
-		// A hiccup of the machine lengthens one burst, and a tail all of them.
-		ragged = min(ragged, raggedEnd(s))
-		if rising = s.Rate() > gain*last.Rate() && warmup < limit; rising {
-			warmup += last.Span
+		if turns == 1 || sums[1].RPS() > 2*sums[0].RPS() {
+			break
 		}
-		last = s
 	}
-	if opened, ok := upstream(); ok && opened > requests/5 && opened > 2*int64(f.connections) && !f.reconnects() {
-		f.warn("no-upstream-keepalive", "The proxy opens a new connection to the app for most requests, which costs much throughput. "+
-			"Give it an upstream pool (in nginx, 'keepalive N'), and see that the app keeps connections open.", l.Name())
+	return sums[1].RPS() > worthwhile*sums[0].RPS(), nil
+}
+
+// sliceNeeded is the shortest slice that loses no more than about 2% to its ends.
+func (l *Lane) sliceNeeded(ctx context.Context) (time.Duration, error) {
+	if l.field.lab.Source.Info().Driver {
+		return 0, nil
 	}
-	// The first burst pays for opening connections, which is no sign of a slow warm-up.
-	n.warmup = max(n.warmup, warmup-length)
-	// A slice loses its ragged end, which is on average half an unqueued request
-	// or more. These lengths keep the loss to about 2%.
-	n.slice = max(n.slice, 30*l.entry.ref.latency, 40*ragged, 3*last.Latency.Mean())
-	n.drain += max(0, last.Duration-length)
-	return nil
+	defer l.hangUp()
+	alone, err := l.untimed(ctx, load.Burst{Duration: judge.FineSlice, Connections: 1})
+	if alone == nil {
+		return 0, err
+	}
+	// A hiccup of the machine spoils one burst, and what is the app's own shows in all.
+	need, length := time.Duration(math.MaxInt64), warmBurst
+	for range 3 {
+		r, err := l.untimed(ctx, load.Burst{Duration: length})
+		if r == nil {
+			return 0, err
+		}
+		// While the last replies come in, workers fall idle for about half a request
+		// each. A server that takes one request at a time has none to lose.
+		request := min(alone.Latency.Mean(), r.Latency.Mean())
+		idle := max(0, request-r.Duration/time.Duration(r.OK))
+		// Three rounds of requests keep the queue full for most of a slice.
+		rounds := 3 * r.Latency.Mean()
+		need, length = min(need, max(rounds, 25*idle, 40*raggedEnd(r))), max(length, rounds)
+	}
+	return need, nil
 }
 
 // raggedEnd is the time that a burst lost while its last replies trickled in.
 // A queue drains at full speed and loses none; a long latency tail does.
-func raggedEnd(s *Sample) time.Duration {
+func raggedEnd(r *generator.Result) time.Duration {
 	// A burst shorter than the queue is nearly all drain, and says nothing of a tail.
-	if s.Steady.OK <= s.OK/2 {
+	if r.Steady.OK <= r.OK/2 {
 		return 0
 	}
-	lost := s.Duration - time.Duration(float64(s.Steady.Duration)*float64(s.OK)/float64(s.Steady.OK))
+	lost := r.Duration - time.Duration(float64(r.Steady.Duration)*float64(r.OK)/float64(r.Steady.OK))
 	// A drain at over a third of full speed is a queue's, on a machine that slowed.
-	if drain := s.Duration - s.Steady.Duration; lost < drain*2/3 {
+	if drain := r.Duration - r.Steady.Duration; lost < drain*2/3 {
 		return 0
 	}
 	return lost

@@ -9,60 +9,43 @@ import (
 	"slices"
 	"time"
 
+	"github.com/servebench/servebench/internal/answer"
+	"github.com/servebench/servebench/internal/finding"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
 )
 
 const (
-	defaultConnections = 100
 	// defaultTimeout is generous, since a closed loop queues its own requests.
 	defaultTimeout = 5 * time.Second
 	// spareFiles covers pipes, logs and event loops.
 	spareFiles = 256
 	// mostRestingConnections bounds the kernel memory held by resting contenders.
 	mostRestingConnections = 10000
+	// mostPauses is how many bursts a suspended servebench sends again before it gives up.
+	mostPauses = 50
 )
 
 // Field is a group's contenders, and what is known of them across boots.
 type Field struct {
+	judge.Evidence
 	lab      *Lab
-	group    study.Group
 	entries  []*entry
 	rng      *rand.Rand
 	began    time.Time
 	versions map[string]string
-	warnings []record.Warning
 
-	connections int
-	plan        plan
-	// booted counts the boots begun, and boots those that gave a number.
-	booted, boots int
-	// done and steps count slices and windows, weighted by their length.
-	done, steps time.Duration
-	rate        float64
-	complete    bool
-}
-
-// entry is one contender across boots.
-type entry struct {
-	study.Contender
-	status, reason string
-	log            []string
-	configs        map[string]string
-	profile        string
-	ref            *reference
-	tally          tally
-	open           openTally
-}
-
-func (e *entry) ok() bool { return e.status == record.StatusOK }
-
-// drop takes a contender out of the race. The first reason stands.
-func (e *entry) drop(status, reason string, log []string) {
-	if e.ok() {
-		e.status, e.reason, e.log = status, reason, log
-	}
+	plan plan
+	// startTime is how long the latest boot took to start and answer.
+	startTime time.Duration
+	// waitsForRest says that some contender works on after its slices, so that everyone's is followed by a wait.
+	waitsForRest bool
+	// overflows is the latest reading of the listen queues' counter.
+	overflows int64
+	pauses    int
 }
 
 // Check refuses a group that the limit on open files cannot hold.
@@ -91,13 +74,19 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 	// Each group has its own stream, so that a resumed study draws the same order.
 	stream := fnv.New64a()
 	stream.Write([]byte(g.Name))
+	budget := g.TimeUnderLoad()
 	f := &Field{
-		lab: l, group: g, connections: g.Connections, began: l.Machine.Now(), versions: map[string]string{},
+		Evidence: judge.Evidence{
+			Group: g, Method: l.Method, Gate: l.Gate != nil, Connections: g.Connections,
+			Budget: budget, WarmupLimit: l.Method.WarmupLimit(budget), Looks: judge.Looks(budget, l.Method.MaxBudget),
+			Machine: judge.Machine{ServerCores: l.ServerCores, SharedCPU: l.SharedCPU, Quota: l.Quota, Remote: l.Source.Info().Remote},
+		},
+		lab: l, began: l.Machine.Now(), versions: map[string]string{}, overflows: l.Machine.ListenOverflows(),
 		rng: rand.New(rand.NewPCG(uint64(l.Method.Seed), stream.Sum64())),
 	}
 	for _, c := range g.Contenders {
-		e := &entry{Contender: c, status: record.StatusOK}
-		f.entries = append(f.entries, e)
+		e := newEntry(c)
+		f.entries, f.Entries = append(f.entries, e), append(f.Entries, e.Entry)
 		var missing *tools.MissingError
 		switch err := l.Starter.Prepare(ctx, c); {
 		case ctx.Err() != nil:
@@ -111,47 +100,66 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 	return f, nil
 }
 
-// Connections is the group's connections. Where the study left them open, the
-// first boot chooses.
-func (f *Field) Connections() int { return f.connections }
-
-// live lists the contenders that are still in the race.
-func (f *Field) live() []*entry {
-	return slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.ok() })
+// running lists the contenders that the next boot starts.
+func (f *Field) running() []*entry {
+	return slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.OK() || e.beaten })
 }
 
 // reconnects says whether connections are opened for each slice, since all
 // contenders' together would be too many.
 func (f *Field) reconnects() bool {
-	open := f.connections * len(f.entries)
+	open := f.Connections * len(f.entries)
 	return open > mostRestingConnections || f.lab.OpenFiles > 0 && open+spareFiles > f.lab.OpenFiles
 }
 
-// warn adds a warning, or adds the contenders to an equal one.
-func (f *Field) warn(code, message string, contenders ...string) {
-	f.warnings = addWarning(f.warnings, code, message, contenders...)
-}
-
-func addWarning(list []record.Warning, code, message string, contenders ...string) []record.Warning {
-	i := slices.IndexFunc(list, func(w record.Warning) bool { return w.Code == code && w.Message == message })
-	if i < 0 {
-		return append(list, record.Warning{Code: code, Message: message, Contenders: contenders})
+// notePause returns the error for a burst during which this process was suspended.
+func (f *Field) notePause() error {
+	if f.pauses++; f.pauses > mostPauses {
+		return fmt.Errorf("servebench was suspended under load %d times, so it cannot measure; run it where nothing pauses it", f.pauses)
 	}
-	for _, name := range contenders {
-		if !slices.Contains(list[i].Contenders, name) {
-			list[i].Contenders = append(slices.Clone(list[i].Contenders), name)
-		}
-	}
-	return list
+	f.Warnings.Add(finding.Paused)
+	return errSpoiled
 }
 
 func (f *Field) progress(activity string) {
-	if f.lab.Progress == nil {
-		return
-	}
-	if f.steps == 0 {
+	switch {
+	case f.lab.Progress == nil:
+	case f.plan.lastBoot == 0:
 		f.lab.Progress(activity, 0)
-		return
+	default:
+		last := max(f.plan.lastBoot, f.Booted)
+		f.lab.Progress(fmt.Sprintf("boot %d of %d: %s", f.Booted, last, activity), float64(f.Booted-1)/float64(last))
 	}
-	f.lab.Progress(fmt.Sprintf("boot %d of %d: %s", f.booted, f.plan.boots, activity), float64(f.done)/float64(f.steps))
+}
+
+// entry is one contender across boots.
+type entry struct {
+	*judge.Entry
+	ref *answer.Reference
+	// warmFor is the warm-up that it needs in the boots after the first, and
+	// leastWarmup what an earlier race showed the first to need.
+	warmFor, leastWarmup time.Duration
+	// compiles says that it has a JIT whose threads are known.
+	compiles bool
+	// background is the cores that it uses whatever the load.
+	background float64
+	// beaten says that it rests for the remaining boots.
+	beaten  bool
+	lastLog []string
+}
+
+func newEntry(c study.Contender) *entry {
+	e := &entry{Entry: &judge.Entry{Contender: c}}
+	e.Record = record.Contender{Name: c.Name(), App: c.App.Name, Via: c.Via.Name, Status: record.StatusOK}
+	for _, hop := range stack.Path(c) {
+		e.Record.Path = append(e.Record.Path, record.Hop{Tier: hop.Tier, Program: hop.Program, Link: hop.Link})
+	}
+	return e
+}
+
+// drop takes a contender out of the race. The first reason stands.
+func (e *entry) drop(status, reason string, log []string) {
+	if e.OK() {
+		e.Record.Status, e.Record.Reason, e.Record.Log = status, reason, log
+	}
 }

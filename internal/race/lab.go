@@ -1,5 +1,6 @@
-// Package race is the method: it boots a group's contenders, checks that they
-// answer alike, loads them in interleaved slices and sums up what it saw.
+// Package race measures: it boots a group's contenders, checks that they answer
+// alike, warms them, and loads them in interleaved slices and without a break.
+// What it saw goes to package judge, uncorrected.
 //
 // It reaches servers through Starter and load through generator.Source, so its
 // tests need no process and no clock. It may import every stage but report and cli.
@@ -10,6 +11,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/host"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
@@ -31,6 +34,8 @@ type Server interface {
 	URL() string
 	AppURL() string
 	CAPEM() []byte
+	CPU() time.Duration
+	Compiling() time.Duration
 	Usage() []stack.TierUsage
 	Inspect() []stack.TierUsage
 	WatchUpstream() func() (opened int64, ok bool)
@@ -48,8 +53,14 @@ type Machine interface {
 	Sleep(time.Duration)
 	// ListenOverflows counts connections dropped from full listen queues so far.
 	ListenOverflows() int64
-	// Idle is the time that these CPUs have stood idle so far, if that is known.
-	Idle(cpus []int) (time.Duration, bool)
+	// Times says how these CPUs have spent their time so far, if that is known.
+	Times(cpus []int) (host.Times, bool)
+	// OwnCPU is what this process has used so far.
+	OwnCPU() time.Duration
+	// Tick is the longest that the CPU time of a running thread takes to show.
+	Tick() time.Duration
+	// Paused is the time for which this process has been suspended so far.
+	Paused() time.Duration
 }
 
 // Lab is what the groups of a study share.
@@ -74,6 +85,8 @@ type Lab struct {
 	// OpenFiles is the limit on descriptors, or 0 if it is not known.
 	OpenFiles int
 
+	// Gate, if set, is the question that the races are to settle.
+	Gate *judge.Gate
 	// Profile asks for a CPU profile of each app that offers pprof.
 	Profile bool
 	// Keep, if set, stores a config, log or profile under the run's directory.

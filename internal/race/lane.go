@@ -3,13 +3,10 @@ package race
 import (
 	"context"
 	"errors"
-	"fmt"
-	"maps"
 	"net/url"
-	"slices"
-	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
@@ -17,9 +14,11 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-// ErrDropped is returned by Measure when the contender has left the race. Its
-// record has the reason.
-var ErrDropped = errors.New("the contender is out of the race")
+var (
+	// errDropped says that the contender has left the race. Its record has the reason.
+	errDropped = errors.New("the contender is out of the race")
+	errSpoiled = errors.New("the burst has to be repeated")
+)
 
 // resendDelay is the least time that TCP waits before it sends a dropped packet again.
 const resendDelay = 200 * time.Millisecond
@@ -27,13 +26,14 @@ const resendDelay = 200 * time.Millisecond
 // Lane is one contender during one boot: its servers, and its connections to them.
 type Lane struct {
 	field   *Field
+	boot    *Boot
 	entry   *entry
 	server  Server
 	gen     generator.Generator
 	retired bool
-	// rested is the tiers' use at the end of the last burst, taken at restedAt.
-	rested   []stack.TierUsage
-	restedAt time.Time
+	// loaded is its time under load in this boot.
+	loaded time.Duration
+	rest
 }
 
 // Name is the contender's.
@@ -43,7 +43,7 @@ func (l *Lane) Name() string { return l.entry.Name() }
 func (l *Lane) Contender() study.Contender { return l.entry.Contender }
 
 // OK says whether the contender is still in the race.
-func (l *Lane) OK() bool { return l.entry.ok() }
+func (l *Lane) OK() bool { return l.entry.OK() }
 
 // Inspect reads each tier's memory, descriptors and threads.
 func (l *Lane) Inspect() []stack.TierUsage { return l.server.Inspect() }
@@ -69,13 +69,18 @@ func (l *Lane) checkAlive() {
 	}
 }
 
-// config is the group's request, aimed at this lane.
-func (l *Lane) config() (load.Config, error) {
-	request := l.field.group.Request
+// request is the group's, with the path of the app's URL if it has none.
+func (l *Lane) request() study.Request {
+	request := l.field.Group.Request
 	if request.Path == "" {
 		request.Path = pathOf(l.entry.App)
 	}
-	cfg, err := generator.RequestConfig(request, l.server.URL())
+	return request
+}
+
+// config is the request, aimed at this lane.
+func (l *Lane) config() (load.Config, error) {
+	cfg, err := generator.RequestConfig(l.request(), l.server.URL())
 	if ca := l.server.CAPEM(); ca != nil {
 		cfg.CAPEM = ca
 	}
@@ -92,18 +97,17 @@ func pathOf(app study.App) string {
 }
 
 // open gives the lane a generator that checks every response against the reference.
-func (l *Lane) open(ctx context.Context, connections int) error {
-	l.closeGenerator()
-	lab := l.field.lab
+func (l *Lane) open(ctx context.Context) error {
+	f := l.field
 	cfg, err := l.config()
 	if err != nil {
 		return err
 	}
-	cfg.Connections = connections
-	cfg.Threads = max(1, min(lab.Threads, connections))
-	cfg.CPUs = lab.GeneratorCPUs
-	l.entry.ref.apply(&cfg.Targets[0].Expect)
-	l.gen, err = lab.Source.Open(ctx, cfg)
+	cfg.Connections = f.Connections
+	cfg.Threads = max(1, min(f.lab.Threads, cfg.Connections))
+	cfg.CPUs = f.lab.GeneratorCPUs
+	l.entry.ref.Apply(&cfg.Targets[0].Expect)
+	l.gen, err = f.lab.Source.Open(ctx, cfg)
 	return err
 }
 
@@ -114,98 +118,95 @@ func (l *Lane) closeGenerator() {
 	}
 }
 
-// Measure sends one burst and accounts for it. Failed requests are the caller's
-// to judge; a tier's death gives ErrDropped, and a lost generator a
-// *generator.LostError. When ctx is cancelled the sample has what ran so far.
-func (l *Lane) Measure(ctx context.Context, burst load.Burst) (*Sample, error) {
-	return l.measureAfter(ctx, 0, burst)
-}
-
-// Slice measures one slice as the race does: of the planned length, after its lead-in.
-func (l *Lane) Slice(ctx context.Context) (*Sample, error) {
-	return l.measureAfter(ctx, l.field.plan.leadIn, load.Burst{Duration: l.field.plan.slice})
-}
-
-func (l *Lane) measureAfter(ctx context.Context, leadIn time.Duration, burst load.Burst) (*Sample, error) {
-	for l.OK() {
-		s, err := l.measure(ctx, leadIn, burst)
-		if err != nil {
-			return s, err
-		}
-		l.checkAlive()
-		if !l.OK() {
-			break
-		}
-		if s.Errors[load.CauseBody] == 0 || !l.relearn(ctx) {
-			return s, nil
-		}
-		// The body holds a clock or a counter that stood still until now.
-		l.closeGenerator()
+// run sends one burst. Failed requests are the caller's to judge, and a tier's
+// death gives errDropped. When ctx is cancelled the result has what ran so far.
+func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, error) {
+	if !l.OK() {
+		return nil, errDropped
 	}
-	return nil, ErrDropped
-}
-
-func (l *Lane) measure(ctx context.Context, leadIn time.Duration, burst load.Burst) (*Sample, error) {
-	f, machine := l.field, l.field.lab.Machine
 	if l.gen == nil {
-		if err := l.open(ctx, f.connections); err != nil {
+		if err := l.open(ctx); err != nil {
 			return nil, l.refused(ctx, err)
 		}
 	}
-	burst.Duration = max(burst.Duration, f.lab.Source.Info().MinBurst)
-	l.noteRest(l.server.Usage(), machine.Now())
-	asked := machine.Now().Sub(f.began)
-	overflows := machine.ListenOverflows()
-	if f.reconnects() {
-		defer l.gen.Disconnect()
+	if burst.Duration > 0 {
+		burst.Duration = max(burst.Duration, l.field.lab.Source.Info().MinBurst)
 	}
-	if err := l.leadIn(ctx, leadIn); err != nil {
-		return nil, l.refused(ctx, err)
-	}
-
-	before, began := l.server.Usage(), machine.Now()
-	serverIdle, generatorIdle := f.lab.watchIdle(f.lab.ServerCPUs), f.lab.watchIdle(f.lab.GeneratorCPUs)
 	result, err := l.gen.Run(ctx, burst)
 	if result == nil || err != nil && ctx.Err() == nil {
 		return nil, l.refused(ctx, err)
 	}
-	s := &Sample{Result: *result, At: began.Sub(f.began)}
-	// The counter covers other programs too. An overflow of ours fails a request or makes one wait for a resend.
-	if s.Failed > 0 || max(s.Latency.Max(), s.At-asked) >= resendDelay {
-		s.Overflows = machine.ListenOverflows() - overflows
+	l.loaded += result.Duration
+	l.noteOverflows(result)
+	if l.checkAlive(); !l.OK() {
+		return result, errDropped
 	}
-	s.serverIdle, s.generatorIdle = serverIdle(), generatorIdle()
-	drained, settled := l.settle()
-	s.Tiers = usedSince(before, settled)
-	// The lead-in put work off too, in proportion, and that was done during the slice.
-	for i, deferred := range usedSince(drained, settled) {
-		s.Tiers[i].CPU -= time.Duration(deferred.CPU.Seconds() * perSecond(float64(leadIn), s.Duration))
-	}
-	s.Span = max(s.Duration, time.Duration(float64(s.CPU())/f.lab.ServerCores))
-	l.entry.tally.overflows += s.Overflows
-	return s, err
+	return result, err
 }
 
-// leadIn sends untimed load for d, since a server that has rested is slow until
-// the caches hold it again. Where each slice has new connections it first uses
-// every one, so that a proxy's upstream connections are made too.
-func (l *Lane) leadIn(ctx context.Context, d time.Duration) error {
-	f := l.field
-	var bursts []load.Burst
-	if f.reconnects() && f.group.Request.PerConnection != 1 && f.lab.Source.Info().MinBurst == 0 {
-		bursts = append(bursts, load.Burst{Requests: int64(f.connections)})
+// send is run, with an error for which spoiled is true if the burst says nothing about the server.
+func (l *Lane) send(ctx context.Context, burst load.Burst) (*generator.Result, error) {
+	machine := l.field.lab.Machine
+	paused := machine.Paused()
+	result, err := l.run(ctx, burst)
+	switch {
+	case err != nil:
+		return nil, err
+	case machine.Paused() > paused:
+		return nil, l.field.notePause()
+	case result.Errors[load.CauseBody] > 0 && l.relearn(ctx):
+		// The body holds a clock or a counter that stood still until now.
+		l.closeGenerator()
+		return nil, errSpoiled
 	}
-	if d > 0 {
-		bursts = append(bursts, load.Burst{Duration: d})
-	}
-	for _, burst := range bursts {
-		if _, err := l.gen.Run(ctx, burst); err != nil {
-			return err
+	return result, nil
+}
+
+// sendWhole is send, repeated while the burst is spoiled. It gives no result when
+// the contender is out of the race, or with an error.
+func (l *Lane) sendWhole(ctx context.Context, burst load.Burst) (*generator.Result, error) {
+	return repeat(func() (*generator.Result, error) { return l.send(ctx, burst) })
+}
+
+func repeat[T any](try func() (*T, error)) (*T, error) {
+	for {
+		switch result, err := try(); {
+		case err == nil:
+			return result, nil
+		case errors.Is(err, errDropped):
+			return nil, nil
+		case !spoiled(err):
+			return nil, err
 		}
-		// A thread's CPU time shows once it has gone to sleep. A longer rest would undo the lead-in.
-		f.lab.Machine.Sleep(200 * time.Microsecond)
 	}
-	return nil
+}
+
+// untimed is sendWhole for load that does not count. A contender that answers none of it is out.
+func (l *Lane) untimed(ctx context.Context, burst load.Burst) (*generator.Result, error) {
+	r, err := l.sendWhole(ctx, burst)
+	if r != nil && r.OK == 0 {
+		l.DropFor(&r.Result)
+		return nil, nil
+	}
+	return r, err
+}
+
+// spoiled says whether err only cost a burst.
+func spoiled(err error) bool {
+	var lost *generator.LostError
+	return errors.Is(err, errSpoiled) || errors.As(err, &lost) && !errors.Is(err, generator.ErrNoGenerators)
+}
+
+// noteOverflows charges the lane with the listen queues' overflows since they
+// were last read. The counter covers other programs too, and one of ours fails a
+// request or makes one wait for a resend, so only such a burst is charged.
+func (l *Lane) noteOverflows(r *generator.Result) {
+	f := l.field
+	if r.Failed > 0 || max(r.Latency.Max(), r.Duration-r.Steady.Duration) >= resendDelay {
+		before := f.overflows
+		f.overflows = f.lab.Machine.ListenOverflows()
+		l.entry.Overflows += f.overflows - before
+	}
 }
 
 // refused sorts a generator's error. One that is about this contender alone,
@@ -218,30 +219,11 @@ func (l *Lane) refused(ctx context.Context, err error) error {
 	case errors.Is(err, generator.ErrNoGenerators):
 		return err
 	case errors.As(err, &lost):
-		l.field.warn("generator-lost", fmt.Sprintf("%v. Its round was discarded, and the other generators went on.", err))
+		l.field.Warnings.Add(finding.GeneratorLost(err))
 		return err
 	}
 	l.Drop(record.StatusFailed, "could not be loaded: "+err.Error())
-	return ErrDropped
-}
-
-// Failures says what went wrong in r, and what to do about its most common cause.
-func Failures(r *load.Result) string {
-	causes := slices.Sorted(maps.Keys(r.Errors))
-	causes = slices.DeleteFunc(causes, func(c load.Cause) bool { return r.Errors[c] == 0 })
-	slices.SortStableFunc(causes, func(a, b load.Cause) int { return int(r.Errors[b] - r.Errors[a]) })
-	if len(causes) == 0 {
-		return "no request was answered"
-	}
-	counts := make([]string, len(causes))
-	for i, cause := range causes {
-		counts[i] = fmt.Sprintf("%s %d", cause, r.Errors[cause])
-	}
-	text := fmt.Sprintf("%d of %d requests failed (%s)", r.Failed, r.Requests, strings.Join(counts, ", "))
-	if example := r.FirstError[causes[0]]; example != "" {
-		text += ": " + example
-	}
-	return text + ". " + causes[0].Advice()
+	return errDropped
 }
 
 // DropFor takes the contender out for its failed requests: as failed if it has
@@ -250,8 +232,8 @@ func (l *Lane) DropFor(r *load.Result) {
 	// A dying process closes its sockets a moment before its exit is seen.
 	l.field.lab.Machine.Sleep(100 * time.Millisecond)
 	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody] == 0 {
-		l.Drop(record.StatusFailed, "stopped answering: "+Failures(r))
+		l.Drop(record.StatusFailed, "stopped answering: "+finding.Failures(r))
 		return
 	}
-	l.Drop(record.StatusInvalid, Failures(r))
+	l.Drop(record.StatusInvalid, finding.Failures(r))
 }

@@ -1,20 +1,34 @@
 package race
 
 import (
+	"bytes"
 	"context"
 	"fmt"
 	"net/http"
 	"slices"
+	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/answer"
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/load"
 )
 
 const (
-	// firstSamples responses make a reference, or as many as come in sampleTime.
-	firstSamples = 8
-	sampleTime   = time.Second
+	// A reference is made of firstSamples responses, or of changingSamples if they
+	// differ: then what happens in one body of 50 is seen 99 times in 100.
+	firstSamples    = 32
+	changingSamples = 256
+	// Each lot ends early after sampleTime, or once sampleBytes are held.
+	sampleTime  = time.Second
+	sampleBytes = 4 << 20
+	// A second look takes laterSamples, to reach several workers, or as many as come in laterTime.
+	laterSamples = 16
+	laterTime    = 50 * time.Millisecond
+	// A number that has risen once is watched for riseTime, in which a count of seconds rises again.
+	riseTime = 1200 * time.Millisecond
+	risePoll = 100 * time.Millisecond
 	// grace is how long a server that listens may still turn requests away.
 	grace = 3 * time.Second
 )
@@ -27,16 +41,25 @@ func (l *Lane) fetch(ctx context.Context) (*load.Response, error) {
 	return l.field.lab.Fetch(ctx, cfg)
 }
 
-// sample fetches up to n responses. Errors are left to the slices to count.
-func (l *Lane) sample(ctx context.Context, n int) (samples []*load.Response) {
+// sample fetches up to n responses, and two however long they take. Errors are left to the slices to count.
+func (l *Lane) sample(ctx context.Context, n int, limit time.Duration) (samples []*load.Response) {
 	machine := l.field.lab.Machine
-	began := machine.Now()
-	for i := 0; i < n && (i < 2 || machine.Now().Sub(began) < sampleTime); i++ {
+	began, held := machine.Now(), 0
+	for i := 0; i < n && (i < 2 || machine.Now().Sub(began) < limit && held < sampleBytes); i++ {
 		response, err := l.fetch(ctx)
 		if err != nil {
 			break
 		}
-		samples = append(samples, response)
+		samples, held = append(samples, response), held+len(response.Body)
+	}
+	return samples
+}
+
+// firstResponses returns first and those after it, and more of a body that changes.
+func (l *Lane) firstResponses(ctx context.Context, first *load.Response) []*load.Response {
+	samples := append([]*load.Response{first}, l.sample(ctx, firstSamples-1, sampleTime)...)
+	if slices.ContainsFunc(samples, func(s *load.Response) bool { return s.Status == first.Status && !bytes.Equal(s.Body, first.Body) }) {
+		samples = append(samples, l.sample(ctx, changingSamples-len(samples), sampleTime)...)
 	}
 	return samples
 }
@@ -47,7 +70,7 @@ func (l *Lane) await(ctx context.Context) (*load.Response, error) {
 	deadline := machine.Now().Add(max(grace, l.entry.App.StartTimeout))
 	for {
 		response, err := l.fetch(ctx)
-		starting := err != nil || response.Status != l.field.group.Request.ExpectStatus &&
+		starting := err != nil || response.Status != l.field.Group.Request.ExpectStatus &&
 			response.Status >= http.StatusBadGateway && response.Status <= http.StatusGatewayTimeout
 		if !starting || ctx.Err() != nil || l.server.Err() != nil || !machine.Now().Before(deadline) {
 			return response, err
@@ -67,7 +90,7 @@ func (l *Lane) greet(ctx context.Context) error {
 		l.Drop(record.StatusFailed, fmt.Sprintf("does not answer: %v. If it is slow to start, pass --ready or --start-timeout; "+
 			"if it is slow to answer, --timeout.", err))
 	case l.entry.ref == nil:
-		l.makeReference(append(l.sample(ctx, firstSamples-1), first))
+		l.makeReference(l.firstResponses(ctx, first))
 	default:
 		l.checkReference(ctx, first)
 	}
@@ -75,21 +98,32 @@ func (l *Lane) greet(ctx context.Context) error {
 }
 
 func (l *Lane) makeReference(samples []*load.Response) {
-	request := l.field.group.Request
-	usual, _ := commonest(samples, func(a, b *load.Response) bool { return a.Status == b.Status })
+	request := l.field.Group.Request
+	// The status is judged by the earliest, so that a server that fails later is seen to fail under load.
+	usual, _ := answer.Commonest(samples[:min(len(samples), firstSamples)], func(a, b *load.Response) bool { return a.Status == b.Status })
 	samples = slices.DeleteFunc(samples, func(s *load.Response) bool { return s.Status != usual.Status })
 	switch status := usual.Status; {
 	case request.ExpectStatus != 0 && status != request.ExpectStatus:
 		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d, not the expected %d", status, request.ExpectStatus))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusBadRequest:
-		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %s. %s", status, excerpt(usual.Body), statusAdvice(status)))
+		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %.48q. %s", status, readable(usual), statusAdvice(status)))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusMultipleChoices && status != http.StatusNotModified:
-		l.field.warn("redirect", fmt.Sprintf("The answer is a %d redirect, often to a login page, and the redirect is what was measured. "+
-			"Give the final --path, or credentials with -H.", status), l.Name())
+		l.field.Warnings.Add(finding.Redirect(status), l.Name())
 	}
-	l.entry.ref = newReference(samples, request.ExpectBody != "")
+	l.entry.ref = answer.New(samples, request.ExpectBody != "")
+}
+
+// readable is a response's body, decoded if it can be.
+func readable(r *load.Response) []byte {
+	for _, h := range r.Header {
+		if strings.EqualFold(h.Name, "Content-Encoding") {
+			plain, _ := load.Decode(h.Value, r.Body) // without it, the status still says enough
+			return plain
+		}
+	}
+	return r.Body
 }
 
 func statusAdvice(status int) string {
@@ -105,12 +139,13 @@ func statusAdvice(status int) string {
 // checkReference drops a contender that has come back from a restart with another answer.
 func (l *Lane) checkReference(ctx context.Context, first *load.Response) {
 	ref := l.entry.ref
-	fits := func(s *load.Response) bool {
-		ref.learn(s)
-		return s.Status == ref.first.Status && encoding(s) == encoding(ref.first) && ref.acceptsBody(s)
+	if ref.Mismatch(first) == "" {
+		return
 	}
-	if !fits(first) && !slices.ContainsFunc(l.sample(ctx, 3), fits) && ctx.Err() == nil {
-		l.Drop(record.StatusInvalid, "answered differently after a restart: "+difference(first, ref.first)+
+	samples := append([]*load.Response{first}, l.sample(ctx, laterSamples, laterTime)...)
+	l.reviewSamples(ctx, samples, true)
+	if !slices.ContainsFunc(samples, func(s *load.Response) bool { return ref.Mismatch(s) == "" }) && ctx.Err() == nil {
+		l.Drop(record.StatusInvalid, "answered differently after a restart: "+ref.Mismatch(first)+
 			". If that is right, say what every body holds with --expect-body.")
 	}
 }
@@ -118,31 +153,44 @@ func (l *Lane) checkReference(ctx context.Context, first *load.Response) {
 // relearn looks again at a body that the generator refused, and says whether
 // the reference has widened.
 func (l *Lane) relearn(ctx context.Context) bool {
-	return slices.ContainsFunc(l.sample(ctx, 3), l.entry.ref.learn)
+	if l.field.Group.Request.ExpectBody != "" {
+		return false
+	}
+	found := l.reviewSamples(ctx, l.sample(ctx, laterSamples, laterTime), false)
+	return found == answer.Widened || found == answer.Fits && l.entry.ref.Loosen()
+}
+
+// reviewSamples holds samples against the reference, and watches a number that has begun to rise.
+func (l *Lane) reviewSamples(ctx context.Context, samples []*load.Response, restarted bool) answer.Finding {
+	ref, machine := l.entry.ref, l.field.lab.Machine
+	if found := ref.Review(samples, restarted); found != answer.Rising {
+		return found
+	}
+	for began := machine.Now(); machine.Now().Sub(began) < riseTime && ctx.Err() == nil; {
+		machine.Sleep(risePoll)
+		if ref.Review(l.sample(ctx, 1, 0), restarted) == answer.Widened {
+			return answer.Widened
+		}
+	}
+	return answer.Refused
 }
 
 // checkParity drops the vias that answer differently from most vias of their app.
 func (b *Boot) checkParity() {
-	// A pid or a port in the body sets vias apart until a second boot shows that it changes.
-	lenient := b.field.booted == 1
-	agreeing := func(x, y *Lane) bool { return agree(x.entry.ref, y.entry.ref, lenient) }
+	firstBoot := b.field.Booted == 1
+	agreeing := func(x, y *Lane) bool { return x == y || answer.Disagreement(x.entry.ref, y.entry.ref, firstBoot) == "" }
 	apps := map[string][]*Lane{}
 	for _, lane := range b.live() {
 		apps[lane.entry.App.Name] = append(apps[lane.entry.App.Name], lane)
 	}
+	usuals := map[string]*Lane{}
+	for app, lanes := range apps {
+		usuals[app], _ = answer.Commonest(lanes, agreeing)
+	}
 	for _, lane := range b.live() {
-		if usual, _ := commonest(apps[lane.entry.App.Name], agreeing); !agreeing(lane, usual) {
+		if usual := usuals[lane.entry.App.Name]; !agreeing(usual, lane) {
 			lane.Drop(record.StatusInvalid, fmt.Sprintf("answers differently from %s: %s. If the body may differ, "+
-				"say what it must hold with --expect-body.", usual.Name(), difference(lane.entry.ref.first, usual.entry.ref.first)))
+				"say what it must hold with --expect-body.", usual.Name(), answer.Disagreement(usual.entry.ref, lane.entry.ref, firstBoot)))
 		}
 	}
-}
-
-func agree(a, b *reference, lenient bool) bool {
-	if a.first.Status != b.first.Status || encoding(a.first) != encoding(b.first) {
-		return false
-	}
-	return a.acceptsBody(b.first) && b.acceptsBody(a.first) ||
-		(lenient || a.changing || b.changing) && sameShape(a.first, b.first) ||
-		a.changing && b.changing && (a.acceptsBody(b.first) || b.acceptsBody(a.first))
 }

@@ -8,14 +8,15 @@ import (
 	"net/http"
 	"time"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/load"
 )
 
 const profileSeconds = 2
 
-// profile saves a CPU profile of each app under load. It runs after the last
-// timed slice, since profiling slows the app.
+// profile saves a CPU profile of each app under load. It runs after the boot's
+// timed load, since profiling slows the app.
 func (b *Boot) profile(ctx context.Context) error {
 	f := b.field
 	for _, lane := range b.live() {
@@ -25,17 +26,17 @@ func (b *Boot) profile(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			f.warn("no-profile", "No CPU profile was saved. A Go app offers one by serving net/http/pprof at /debug/pprof/.", lane.Name())
+			f.Warnings.Add(finding.NoProfile, lane.Name())
 		default:
-			lane.entry.profile = f.fileOf("profiles", lane.entry, "cpu.pprof")
-			f.lab.keep(lane.entry.profile, data)
+			lane.entry.Record.Profile = f.fileOf("profiles", lane.entry, "cpu.pprof")
+			f.lab.keep(lane.entry.Record.Profile, data)
 		}
 	}
 	return nil
 }
 
 func (l *Lane) profile(ctx context.Context) ([]byte, error) {
-	request := l.field.group.Request
+	request := l.field.Group.Request
 	request.Method, request.Body, request.HTTP2 = http.MethodGet, nil, false
 	request.Path = fmt.Sprintf("/debug/pprof/profile?seconds=%d", profileSeconds)
 	request.Timeout += profileSeconds * time.Second
@@ -59,7 +60,7 @@ func (l *Lane) profile(ctx context.Context) ([]byte, error) {
 	switch {
 	case err != nil:
 		return nil, err
-	case response.Status != http.StatusOK || response.Truncated || encoding(response) != "identity" || !bytes.HasPrefix(response.Body, gzipMagic):
+	case response.Status != http.StatusOK || response.Truncated || !bytes.Equal(readable(response), response.Body) || !bytes.HasPrefix(response.Body, gzipMagic):
 		return nil, errors.New("the answer is not a profile")
 	}
 	return response.Body, nil

@@ -2,37 +2,61 @@ package race
 
 import (
 	"context"
-	"errors"
-	"time"
+	"slices"
 
+	"github.com/servebench/servebench/internal/finding"
+	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 )
 
-// MostFailures is the share of failed requests beyond which a contender is invalid.
-const MostFailures = 0.001
-
 // Race runs the whole method on one group, and calls save after each boot but
 // the last. With an error, the result has what was measured until then.
+//
+// If an audit shows that a warm-up had ended too soon, what was measured is that
+// of a young process. The race then starts over, once, with a longer warm-up.
 func (l *Lab) Race(ctx context.Context, g study.Group, save func(Result) error) (Result, error) {
 	f, err := l.Field(ctx, g)
 	if err != nil {
 		return Result{}, err
 	}
-	for len(f.live()) > 0 {
-		if err := f.raceBoot(ctx); err != nil {
-			return f.Result(), err
+	if err = f.race(ctx, save, l.Method.Warmup == 0); err != nil || f.Complete {
+		return f.Result(), err
+	}
+	again, err := l.Field(ctx, g)
+	if err != nil {
+		return f.Result(), err
+	}
+	for i, e := range f.entries {
+		again.entries[i].leastWarmup = e.leastWarmup
+		if !e.OK() {
+			again.entries[i].Record, again.entries[i].Total = e.Record, e.Total
 		}
-		if f.booted >= f.plan.boots {
+	}
+	err = again.race(ctx, save, false)
+	return again.Result(), err
+}
+
+// race leaves the field incomplete, with no error, if it may and should start over.
+func (f *Field) race(ctx context.Context, save func(Result) error, mayStartOver bool) error {
+	for len(f.running()) > 0 {
+		if err := f.raceBoot(ctx); err != nil {
+			return err
+		}
+		if mayStartOver && f.lengthenWarmups() {
+			return nil
+		}
+		if !f.goesOn() {
 			break
 		}
+		f.restBeaten()
 		if save != nil {
 			if err := save(f.Result()); err != nil {
-				return f.Result(), err
+				return err
 			}
 		}
 	}
-	f.complete = true
-	return f.Result(), nil
+	f.Complete = true
+	return nil
 }
 
 func (f *Field) raceBoot(ctx context.Context) error {
@@ -41,61 +65,70 @@ func (f *Field) raceBoot(ctx context.Context) error {
 		return err
 	}
 	defer b.Stop()
-	p := f.plan
-	f.steps = time.Duration(p.boots*p.rounds)*p.pace + time.Duration(p.windows)*p.window
-	for round := 0; round < p.rounds && len(b.live()) > 0; {
-		switch err := b.round(ctx); {
-		case err == nil:
-			round++
-		case !discarded(err):
-			return err
-		}
+	share := f.shareBoot()
+	f.chooseFinest()
+	sliced, err := b.slices(ctx, share)
+	if err != nil {
+		return err
 	}
-	if f.booted > p.boots-p.windows {
-		if err := b.openLoop(ctx); err != nil {
-			return err
-		}
+	if err := b.audit(ctx, sliced, share); err != nil {
+		return err
 	}
-	if f.lab.Profile && f.booted == p.boots {
+	if err := b.openLoop(ctx); err != nil {
+		return err
+	}
+	// Every contender still runs in this boot, and has been under load for a while.
+	if f.lab.Profile && f.Booted == auditBoot {
 		return b.profile(ctx)
 	}
 	return nil
 }
 
-// round gives each contender one slice. It counts whole or not at all, so that
-// contenders are always compared over the same stretch of time.
-func (b *Boot) round(ctx context.Context) error {
-	f := b.field
-	lanes := b.Shuffled()
-	samples := make([]*Sample, len(lanes))
-	for i, lane := range lanes {
-		f.progress(lane.Name())
-		s, err := lane.Slice(ctx)
-		if err != nil && !errors.Is(err, ErrDropped) {
-			return err
-		}
-		samples[i] = s
+// goesOn says whether there is another boot: by the plan, for an audit that is
+// due, or because the question is open and the budget may grow.
+func (f *Field) goesOn() bool {
+	if f.Booted < f.plan.lastBoot {
+		return true
 	}
-	f.boots = f.booted
-	f.done += f.plan.pace
-	for i, s := range samples {
-		if s != nil {
-			lanes[i].count(s)
-		}
+	f.DropFailing()
+	if len(f.auditsDue()) > 0 {
+		return true
 	}
-	return nil
+	if f.plan.look+1 >= f.Looks || !f.wantsMore() {
+		return false
+	}
+	f.extend()
+	return true
 }
 
-// count adds a slice to the contender's tally, and drops the contender once
-// even a faultless remainder could not bring its failures within the limit.
-func (l *Lane) count(s *Sample) {
-	f, t := l.field, &l.entry.tally
-	t.add(f.booted, s)
-	whole := float64(f.plan.boots*f.plan.rounds) / float64(len(t.slices))
-	switch {
-	case s.OK == 0:
-		l.DropFor(&s.Result.Result)
-	case float64(t.total.Failed) > MostFailures*float64(t.total.Requests)*whole:
-		l.DropFor(&t.total)
+// wantsMore says whether the race is undecided for a lack of boots.
+func (f *Field) wantsMore() bool {
+	f.Complete = true
+	g := f.Result().Group
+	f.Complete = false
+	if f.lab.Gate != nil {
+		return f.lab.Gate.WantsMore(g)
+	}
+	return g.Verdict.BudgetToSettleS > 0 || g.Proxied != nil && g.Proxied.BudgetToSettleS > 0
+}
+
+// restBeaten leaves the remaining boots to the contenders that may yet win. Once
+// rested, a contender stays so, since its boots could no longer be paired.
+func (f *Field) restBeaten() {
+	if f.plan.windows > 0 {
+		return
+	}
+	beaten := f.Beaten()
+	for _, e := range f.entries {
+		e.beaten = e.beaten || slices.Contains(beaten, e.Entry)
+	}
+}
+
+// DropFailing makes invalid every contender that has failed too many requests in all.
+func (f *Field) DropFailing() {
+	for _, e := range f.entries {
+		if e.failsBeyond(1) {
+			e.drop(record.StatusInvalid, finding.Failures(&e.Total), e.lastLog)
+		}
 	}
 }

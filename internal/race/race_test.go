@@ -3,7 +3,6 @@ package race_test
 import (
 	"context"
 	"errors"
-	"fmt"
 	"maps"
 	"math"
 	"slices"
@@ -31,8 +30,10 @@ type trial struct {
 	group study.Group
 }
 
-func newTrial(seed int64, field apps) *trial {
-	w := &racetest.World{Apps: func(c study.Contender) racetest.App { return field[c.Name()] }}
+func newTrial(seed int64, field apps) *trial { return newTrialIn(&racetest.World{}, seed, field) }
+
+func newTrialIn(w *racetest.World, seed int64, field apps) *trial {
+	w.Apps = func(c study.Contender) racetest.App { return field[c.Name()] }
 	tr := &trial{World: w, lab: w.Lab(seed), group: study.Group{Budget: 10 * time.Second}}
 	for _, name := range slices.Sorted(maps.Keys(field)) {
 		app, via, _ := strings.Cut(name, "/")
@@ -90,8 +91,8 @@ func TestCleanRace(t *testing.T) {
 		}
 		return nil
 	})
-	if err != nil || saves != 9 || r.Boots != 10 || r.Params.Connections != 100 || r.Baseline != "a/direct" {
-		t.Fatalf("%v: %d saves, %d boots, %+v, baseline %s", err, saves, r.Boots, r.Params, r.Baseline)
+	if err != nil || saves != r.Boots-1 || r.Boots < 10 || r.SliceMS != 10 || r.Baseline != "a/direct" {
+		t.Fatalf("%v: %d saves, %d boots, slices of %g ms, baseline %s", err, saves, r.Boots, r.SliceMS, r.Baseline)
 	}
 	wantWarnings(t, r)
 	wantVerdict(t, r.Verdict, record.Winner, "a/direct")
@@ -99,36 +100,25 @@ func TestCleanRace(t *testing.T) {
 	if !strings.HasPrefix(r.Verdict.Summary, "a/direct wins, with 60.0% more throughput than a/nginx-http-unix") {
 		t.Error(r.Verdict.Summary)
 	}
+	var budgeted float64
+	for _, c := range r.Contenders {
+		budgeted += c.Measured.WallS + c.Sustained.Seconds + float64(c.OpenLoop.Windows)
+		if !c.Warmup.Steady || c.Warmup.Seconds > 1.1 || len(c.Corrections) > 0 {
+			t.Errorf("%s: warm-up %+v, corrections %+v", c.Name, c.Warmup, c.Corrections)
+		}
+	}
 	c := r.Contenders[1]
-	within(t, "time under load", tr.Loaded.Seconds(), 30, 0.03)
+	within(t, "the budget that was used", budgeted, 30, 0.03)
 	within(t, "throughput", c.RPS, 10000, 0.001)
+	within(t, "sustained throughput", c.Sustained.RPS, 10000, 0.001)
 	within(t, "ratio", c.Ratio.Estimate, 0.5, 0.001)
 	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 100, 0.001)
+	within(t, "bytes per response", c.BytesPerResponse, 105, 0.001)
 	within(t, "the hop's CPU", c.HopCost.CPUPerRequest, 50, 0.001)
 	within(t, "the common rate", c.OpenLoop.Rate, 5000, 0.03)
 	within(t, "open-loop p50", c.OpenLoop.P50.Estimate, 0.1, 0.02)
 	if c.Bottleneck != "app" || c.OpenLoop.Windows != 3 {
 		t.Errorf("bottleneck %q, %d windows", c.Bottleneck, c.OpenLoop.Windows)
-	}
-}
-
-// The machine's speed swings by 15% from second to second, which would ruin "A, then B".
-func TestVerdictsUnderDrift(t *testing.T) {
-	winners := func(slower float64) (n int) {
-		for seed := range int64(40) {
-			tr := newTrial(seed, apps{"a/direct": {Rate: 8000}, "b/direct": {Rate: 8000 * slower}})
-			tr.Drift, tr.BootSpread, tr.group.Budget = 0.15, 0.03, 15*time.Second
-			if v := tr.race(t).Verdict; v.Kind == record.Winner && (slower == 1 || v.Best[0] == "a/direct") {
-				n++
-			}
-		}
-		return n
-	}
-	if n := winners(1); n > 5 {
-		t.Errorf("identical apps had a winner in %d of 40 races", n)
-	}
-	if n := winners(0.9); n < 36 {
-		t.Errorf("an app that is 10%% slower lost only %d of 40 races", n)
 	}
 }
 
@@ -172,18 +162,18 @@ func TestAFaultyContenderCannotWin(t *testing.T) {
 		app            racetest.App
 		status, reason string
 	}{
-		"no tool":          {racetest.App{PrepareErr: &tools.MissingError{Name: "nginx"}}, record.StatusSkipped, "servebench setup nginx"},
-		"no start":         {racetest.App{StartErr: &stack.StartError{Reason: "exited", Log: []string{"x"}}}, record.StatusFailed, "exited"},
-		"dies":             {racetest.App{Rate: 50000, DiesAfter: 20000}, record.StatusFailed, "exited with status 1"},
-		"hangs":            {racetest.App{Rate: 50000, HangsAfter: 8}, record.StatusFailed, "stopped answering"},
-		"404":              {answering(always, 404, "no"), record.StatusInvalid, "status 404"},
-		"another body":     {answering(always, 200, "bye"), record.StatusInvalid, `differently from a/direct: a body of 3 bytes with "bye"`},
-		"another number":   {answering(always, 201, "hello"), record.StatusInvalid, "status 201, not 200"},
-		"quick 502s":       {answering(func(_ int, n int64) bool { return n%2 == 0 && n > 20 }, 502, ""), record.StatusInvalid, "status"},
-		"rarely wrong":     {answering(func(_ int, n int64) bool { return n%500 == 0 }, 200, "oops"), record.StatusInvalid, "body"},
-		"wrong at first":   {answering(func(_ int, n int64) bool { return n%8 == 3 }, 200, "oops"), record.StatusInvalid, "body"},
-		"wrong later":      {answering(func(_ int, n int64) bool { return n > 12000 }, 200, "oops"), record.StatusInvalid, "body"},
-		"wrong in boot 10": {answering(func(boot int, _ int64) bool { return boot == 10 }, 200, "oops"), record.StatusInvalid, "after a restart"},
+		"no tool":         {racetest.App{PrepareErr: &tools.MissingError{Name: "nginx"}}, record.StatusSkipped, "servebench setup nginx"},
+		"no start":        {racetest.App{StartErr: &stack.StartError{Reason: "exited", Log: []string{"x"}}}, record.StatusFailed, "exited"},
+		"dies":            {racetest.App{Rate: 50000, DiesAfter: 20000}, record.StatusFailed, "exited with status 1"},
+		"hangs":           {racetest.App{Rate: 50000, HangsAfter: 8}, record.StatusFailed, "stopped answering"},
+		"404":             {answering(always, 404, "no"), record.StatusInvalid, "status 404"},
+		"another body":    {answering(always, 200, "bye"), record.StatusInvalid, `differently from a/direct: a body of 3 bytes with "bye"`},
+		"another number":  {answering(always, 201, "hello"), record.StatusInvalid, "status 201, not 200"},
+		"quick 502s":      {answering(func(_ int, n int64) bool { return n%2 == 0 && n > 20 }, 502, ""), record.StatusInvalid, "status"},
+		"rarely wrong":    {answering(func(_ int, n int64) bool { return n%500 == 0 }, 200, "oops"), record.StatusInvalid, "body"},
+		"wrong at first":  {answering(func(_ int, n int64) bool { return n%8 == 3 }, 200, "oops"), record.StatusInvalid, "body"},
+		"wrong later":     {answering(func(_ int, n int64) bool { return n > 12000 }, 200, "oops"), record.StatusInvalid, "body"},
+		"wrong in boot 5": {answering(func(boot int, _ int64) bool { return boot == 5 }, 200, "oops"), record.StatusInvalid, "after a restart"},
 	} {
 		t.Run(name, func(t *testing.T) {
 			r := newTrial(1, apps{"a/direct": {Rate: 9000}, "a/nginx-fcgi": tc.app, "a/nginx-http": {Rate: 6000}}).race(t)
@@ -203,38 +193,6 @@ func TestRareFailuresAreCountedAndTolerated(t *testing.T) {
 	}
 }
 
-func TestBodiesThatChange(t *testing.T) {
-	for name, body := range map[string]func(via, boot int, n int64) string{
-		"a counter":    func(_, _ int, n int64) string { return fmt.Sprintf(`{"id":%d,"ok":true}`, n) },
-		"a slow clock": func(_, _ int, n int64) string { return fmt.Sprintf("It is 10:%02d now", n/1500) },
-		"a pid":        func(via, boot int, _ int64) string { return fmt.Sprintf("pid %d here", 100*boot+via) },
-		"random words": func(via, _ int, n int64) string {
-			return "<p>" + []string{"red", "green", "rose"}[(n+int64(via))%3] + "</p>"
-		},
-	} {
-		t.Run(name, func(t *testing.T) {
-			app := func(via int, rate float64) racetest.App {
-				return racetest.App{Rate: rate, Answer: func(boot int, n int64) (int, string) { return 200, body(via, boot, n) }}
-			}
-			r := newTrial(1, apps{"a/direct": app(1, 9000), "a/nginx-http": app(2, 6000)}).race(t)
-			wantWarnings(t, r, "body-changes")
-			for _, c := range r.Contenders {
-				if c.Status != record.StatusOK || c.Failed > 0 || !strings.Contains(c.Response.Checked, "first") {
-					t.Errorf("%s is %s with %d failures: %s; checked %s", c.Name, c.Status, c.Failed, c.Reason, c.Response.Checked)
-				}
-			}
-		})
-	}
-}
-
-func TestViasThatAlwaysDifferInANumberDisagree(t *testing.T) {
-	always := func(int, int64) bool { return true }
-	r := newTrial(1, apps{"a/direct": answering(always, 200, "sum 4"), "a/nginx-http": answering(always, 200, "sum 5")}).race(t)
-	if r.Contenders[0].Status != record.StatusOK || r.Contenders[1].Status != record.StatusInvalid {
-		t.Errorf("%s and %s", r.Contenders[0].Status, r.Contenders[1].Status)
-	}
-}
-
 func TestWarnings(t *testing.T) {
 	always := func(int, int64) bool { return true }
 	for code, field := range map[string]apps{
@@ -242,7 +200,7 @@ func TestWarnings(t *testing.T) {
 		"redirect":              {"a/direct": answering(always, 302, "")},
 		"no-upstream-keepalive": {"a/direct": {Rate: 9000}, "a/nginx-http": {Rate: 5000, Reconnects: true}},
 		"busy-at-rest":          {"a/direct": {Rate: 9000}, "b/direct": {Rate: 5000, Background: 0.3}},
-		"short-slices":          {"a/direct": {Rate: 1000, Delay: 300 * time.Millisecond}},
+		"short-slices":          {"a/direct": {Rate: 1000, Delay: 200 * time.Millisecond}},
 	} {
 		t.Run(code, func(t *testing.T) { wantWarnings(t, newTrial(1, field).race(t), code) })
 	}
@@ -259,31 +217,49 @@ func TestNoWinnerWhenTheGeneratorIsTheLimit(t *testing.T) {
 	}
 }
 
-func TestIdleCPUIsCountedWithinAQuota(t *testing.T) {
-	for quota, want := range map[float64]float64{0: 0.75, 2: 0.5} {
-		tr := newTrial(1, apps{"a/direct": {Rate: 9000}})
-		tr.lab.ServerCores, tr.lab.Quota = 4, quota
-		within(t, "idle CPU", *tr.race(t).Contenders[0].IdleCPU, want, 0.02)
-	}
-}
-
-func TestDeferredWorkIsCharged(t *testing.T) {
-	tr := newTrial(1, apps{"a/direct": {Rate: 10000, Deferred: 25 * time.Microsecond}})
-	c := tr.race(t).Contenders[0]
-	within(t, "throughput", c.RPS, 8000, 0.005)
-	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 125, 0.005)
-}
-
 func TestSlowAppsShapeThePlan(t *testing.T) {
-	if n := newTrial(1, apps{"a/direct": {Rate: 1000}}).race(t).Params.Connections; n != 16 {
-		t.Errorf("an app that one connection saturates got %d", n)
+	if r := newTrial(1, apps{"a/direct": {Rate: 250}}).race(t); r.Params.Connections != 4 || r.SliceMS < 40 || r.SliceMS > 60 {
+		t.Errorf("an app that one connection saturates got %d, and slices of %g ms", r.Params.Connections, r.SliceMS)
 	}
 	r := newTrial(1, apps{"a/direct": {Rate: 1e5, Delay: 20 * time.Millisecond}}).race(t)
-	if r.Params.Connections != 100 || r.SliceMS < 600 || r.Contenders[0].Bottleneck != "waiting" {
+	if r.Params.Connections != 100 || r.SliceMS < 450 || r.Contenders[0].Bottleneck != "waiting" {
 		t.Errorf("an app that waits got %d connections and slices of %g ms, and is limited by %q", r.Params.Connections, r.SliceMS, r.Contenders[0].Bottleneck)
 	}
-	if boots := newTrial(1, apps{"a/direct": {Rate: 9000, StartTime: time.Minute}}).race(t).Boots; boots != 5 {
-		t.Errorf("an app that takes a minute to start was booted %d times", boots)
+	for start, want := range map[time.Duration]int{10 * time.Second: 5, time.Minute: 3} {
+		if boots := newTrial(1, apps{"a/direct": {Rate: 9000, StartTime: start}}).race(t).Boots; boots != want {
+			t.Errorf("an app that takes %v to start was booted %d times", start, boots)
+		}
+	}
+	named := newTrial(1, apps{"a/direct": {Rate: 250}})
+	if named.group.Connections = 50; named.race(t).Params.Connections != 50 {
+		t.Error("the user's connections were not kept")
+	}
+}
+
+func TestAPauseCostsOneRoundAndBlamesNobody(t *testing.T) {
+	for every, gaveUp := range map[int]bool{60: false, 2: true} {
+		tr, bursts := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 4500}}), 0
+		tr.OnBurst = func(string, load.Burst) error {
+			if bursts++; bursts%every == 0 {
+				tr.Suspend(time.Minute)
+			}
+			return nil
+		}
+		r, err := tr.lab.Race(t.Context(), tr.group, nil)
+		if (err != nil) != gaveUp || r.Contenders[0].Status+r.Contenders[1].Status != "okok" || r.Contenders[0].Failed > 0 {
+			t.Fatalf("a pause in every %d bursts: %v, %+v", every, err, r.Contenders)
+		}
+		if !gaveUp {
+			wantWarnings(t, r, "paused")
+			within(t, "ratio", r.Contenders[1].Ratio.Estimate, 0.5, 0.003)
+		}
+	}
+}
+
+func TestDropsThatAProxyRetriesCount(t *testing.T) {
+	r := newTrial(1, apps{"a/nginx-http": {Rate: 9000, DropsEvery: 200}, "b/nginx-http": {Rate: 5000}}).race(t)
+	if c := r.Contenders[0]; c.Status != record.StatusInvalid || c.Errors["reset"] == 0 || !strings.Contains(c.Reason, "the proxy hides") {
+		t.Errorf("%s with the errors %v: %s", c.Status, c.Errors, c.Reason)
 	}
 }
 
@@ -292,7 +268,7 @@ func TestAnInterruptedRaceKeepsItsFiguresAndNamesNoWinner(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
 	tr.OnBurst = func(string, load.Burst) error {
-		if tr.Loaded > 7*time.Second {
+		if tr.Loaded > 11*time.Second {
 			cancel()
 		}
 		return nil
@@ -309,7 +285,7 @@ func TestALostGeneratorCostsOneRound(t *testing.T) {
 	field := apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 4500}}
 	tr, bursts := newTrial(1, field), 0
 	tr.OnBurst = func(string, load.Burst) error {
-		if bursts++; bursts == 30 {
+		if bursts++; bursts == 100 {
 			return &generator.LostError{Generator: "ssh far", Err: errors.New("gone")}
 		}
 		return nil
@@ -317,7 +293,7 @@ func TestALostGeneratorCostsOneRound(t *testing.T) {
 	r := tr.race(t)
 	wantWarnings(t, r, "generator-lost")
 	for i, c := range newTrial(1, field).race(t).Contenders {
-		if got := r.Contenders[i]; len(got.Slices) != len(c.Slices) || got.RPS != c.RPS {
+		if got := r.Contenders[i]; len(got.Slices) != len(c.Slices) || math.Abs(got.RPS/c.RPS-1) > 0.001 {
 			t.Errorf("%s has %d slices and %g a second, want %d and %g", c.Name, len(got.Slices), got.RPS, len(c.Slices), c.RPS)
 		}
 	}
@@ -328,29 +304,5 @@ func TestTooFewDescriptorsAreRefusedWithTheFigure(t *testing.T) {
 	tr.lab.OpenFiles, tr.group.Connections = 1024, 1000
 	if _, err := tr.lab.Race(t.Context(), tr.group, nil); err == nil || !strings.Contains(err.Error(), "ulimit -n 2256") {
 		t.Errorf("got %v", err)
-	}
-}
-
-func TestGate(t *testing.T) {
-	broken := racetest.App{StartErr: errors.New("exited")}
-	for name, tc := range map[string]struct {
-		old, now          racetest.App
-		spread, generator float64
-		outcome           string
-		usable            bool
-	}{
-		"the same":            {racetest.App{Rate: 9000}, racetest.App{Rate: 9000}, 0.01, 1e6, record.GatePassed, true},
-		"a small loss":        {racetest.App{Rate: 9000}, racetest.App{Rate: 8800}, 0.01, 1e6, record.GatePassed, true},
-		"a 15% loss":          {racetest.App{Rate: 9000}, racetest.App{Rate: 7650}, 0.01, 1e6, record.GateFailed, true},
-		"noise":               {racetest.App{Rate: 9000}, racetest.App{Rate: 8550}, 0.1, 1e6, record.GateUndecided, true},
-		"a loss out of sight": {racetest.App{Rate: 40000}, racetest.App{Rate: 20000}, 0, 9000, record.GateUndecided, true},
-		"new is broken":       {racetest.App{Rate: 9000}, broken, 0, 1e6, record.GateFailed, true},
-		"old is broken":       {broken, racetest.App{Rate: 9000}, 0, 1e6, record.GateUndecided, false},
-	} {
-		tr := newTrial(1, apps{"1-old/direct": tc.old, "2-new/direct": tc.now})
-		tr.BootSpread, tr.GeneratorRate = tc.spread, tc.generator
-		if gate, usable := race.Gate([]record.Group{tr.race(t).Group}, 0.05); gate.Outcome != tc.outcome || usable != tc.usable {
-			t.Errorf("%s: %s, usable %t: %s", name, gate.Outcome, usable, gate.Summary)
-		}
 	}
 }

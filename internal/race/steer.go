@@ -2,26 +2,21 @@ package race
 
 import (
 	"context"
-	"errors"
 	"time"
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
-	"github.com/servebench/servebench/load"
 )
 
-// This file is for the commands that choose their own bursts: capacity, tune and soak.
+// This file is for the commands that choose their own load: capacity, tune and soak.
 
-// manyConnections is the most that an open loop gets unasked.
+// manyConnections is the most that an open loop gets unasked, on a machine of up to 30 cores.
 const manyConnections = 1000
 
-// Widened returns a lab whose servers are sized for the connections that an
+// ForOpenLoop returns a lab whose servers are sized for the connections that an
 // open loop may need, and that number.
-func (l *Lab) Widened() (*Lab, int) {
-	most := manyConnections
-	if l.OpenFiles > 0 {
-		most = max(1, min(most, (l.OpenFiles-spareFiles)/2))
-	}
+func (l *Lab) ForOpenLoop() (*Lab, int) {
+	most := l.withinOpenFiles(max(manyConnections, l.mostConnections()))
 	wide := *l
 	wide.Starter = sizedStarter{l.Starter, most}
 	return &wide, most
@@ -36,11 +31,12 @@ func (s sizedStarter) Expect(connections int, request study.Request) {
 	s.Starter.Expect(max(connections, s.least), request)
 }
 
-// Quiet returns a lab that reports no progress, for a caller that reports its own.
-func (l *Lab) Quiet() *Lab {
-	quiet := *l
-	quiet.Progress = nil
-	return &quiet
+// Within returns a lab for a part of a larger job. Its activities, such as a
+// warm-up, are reported with the share of that job which done gives.
+func (l *Lab) Within(done func() float64) *Lab {
+	part := *l
+	part.Progress = func(activity string, _ float64) { l.Report(activity, done()) }
+	return &part
 }
 
 // Report tells Progress, if that is set.
@@ -50,46 +46,29 @@ func (l *Lab) Report(activity string, done float64) {
 	}
 }
 
-// Slice is the length of a slice that the first boot chose.
-func (f *Field) Slice() time.Duration { return f.plan.slice }
-
 // Unraced is the field's record where no race was run: the contenders with
 // their status and configs, and no verdict.
 func (f *Field) Unraced(complete bool) Result {
 	result := f.Result()
-	result.Complete, result.Boots, result.SliceMS = complete, f.booted, 0
+	result.Complete, result.Boots, result.SliceMS, result.LeadInMS, result.Looks = complete, f.Booted, 0, 0, 0
 	result.Verdict = record.Verdict{Kind: record.Undecided, Best: []string{}}
 	return result
 }
 
 // SetConnections changes the connections of every lane, and of later boots.
 func (b *Boot) SetConnections(n int) {
-	b.field.connections = n
+	b.field.Connections = n
 	for _, lane := range b.Lanes {
 		lane.closeGenerator()
 	}
 }
 
-// Insist is Measure, repeated if a lost generator spoils the burst. It gives no
-// sample when the contender is out of the race, or with an error.
-func (l *Lane) Insist(ctx context.Context, burst load.Burst) (*Sample, error) {
-	for {
-		switch s, err := l.Measure(ctx, burst); {
-		case err == nil:
-			return s, nil
-		case errors.Is(err, ErrDropped):
-			return nil, nil
-		case !discarded(err):
-			return nil, err
-		}
+// Race sends slices for about that long, and gives the throughput of each contender that is still in.
+func (b *Boot) Race(ctx context.Context, length time.Duration) (map[string]float64, error) {
+	tallies, err := b.slices(ctx, length)
+	rates := map[string]float64{}
+	for _, lane := range b.live() {
+		rates[lane.Name()] = tallies[lane].Rate(b.field.lab.ServerCores)
 	}
-}
-
-// Describe gives one closed-loop sample the figures of a race: its throughput,
-// the cost of each tier, and the bottleneck.
-func (l *Lane) Describe(s *Sample) record.Contender {
-	e := *l.entry
-	e.tally = tally{}
-	e.tally.add(1, s)
-	return l.field.contender(&e)
+	return rates, err
 }

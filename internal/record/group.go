@@ -14,6 +14,13 @@ type Group struct {
 	Boots   int      `json:"boots"`
 	BudgetS float64  `json:"budget_s"`
 	SliceMS float64  `json:"slice_ms"`
+	// LeadInMS is the load just before each slice, in which a rested server wakes up.
+	LeadInMS float64 `json:"lead_in_ms,omitempty"`
+	// FinestSliceMS is set where alike contenders got most of their load in slices of this length, with no lead-in.
+	FinestSliceMS float64 `json:"finest_slice_ms,omitempty"`
+	// Looks is how often the race was allowed to look for a verdict, where that
+	// is more than once. They share the 5% risk, so every interval is wider.
+	Looks int `json:"looks,omitempty"`
 	// Contenders are in the study's order.
 	Contenders []Contender `json:"contenders"`
 }
@@ -69,7 +76,8 @@ type Contender struct {
 	// Path is the way of a request, from the generator on.
 	Path []Hop `json:"path,omitempty"`
 
-	// RPS is the geometric mean over boots of correct responses a second.
+	// RPS is the geometric mean over boots of correct responses a second, after
+	// Corrections.
 	RPS float64 `json:"rps"`
 	// RPSInterval is nil with fewer than two boots. It includes the machine's
 	// drift, which Ratio, being paired, does not.
@@ -77,6 +85,12 @@ type Contender struct {
 	// Ratio is the throughput over the baseline's. With fewer than two boots
 	// there is no interval, and Low and High are 0.
 	Ratio Interval `json:"ratio"`
+	// Measured and Corrections lead to RPS.
+	Measured    *Measured    `json:"measured,omitempty"`
+	Corrections []Correction `json:"corrections,omitempty"`
+	Warmup      *Warmup      `json:"warmup,omitempty"`
+	// Sustained is nil for a contender that was not audited.
+	Sustained *Sustained `json:"sustained,omitempty"`
 	// Latency is under closed-loop saturation, so it is mostly queueing.
 	Latency      Latency       `json:"latency_ms"`
 	Distribution *Distribution `json:"distribution,omitempty"`
@@ -97,14 +111,73 @@ type Contender struct {
 	Errors          map[string]int64 `json:"errors,omitempty"`
 	ListenOverflows int64            `json:"listen_overflows,omitempty"`
 	Response        *Response        `json:"response,omitempty"`
+	// BytesPerResponse is as on the wire, with headers, framing and TLS.
+	BytesPerResponse float64 `json:"bytes_per_response,omitempty"`
 
-	// BootRPS has one number for each boot: the unit of the statistics.
+	// BootRPS has one number for each boot: the unit of the statistics. A
+	// contender that was rested, being clearly beaten, lacks the last ones.
 	BootRPS []float64 `json:"boot_rps,omitempty"`
 	Slices  []Slice   `json:"slices,omitempty"`
 	// Configs are the generated files of the first boot, by name.
 	Configs map[string]string `json:"configs,omitempty"`
 	// Profile is the path of a CPU profile, inside the run's directory.
 	Profile string `json:"profile,omitempty"`
+}
+
+// Bottlenecks that are not a tier.
+const (
+	LimitGenerator = "generator"
+	LimitWaiting   = "waiting"
+)
+
+// Measured is the sum of a contender's slices, as the clocks gave it.
+type Measured struct {
+	OK    int64   `json:"ok"`
+	WallS float64 `json:"wall_s"`
+	// WarmOK and WarmWallS leave out the lead-ins.
+	WarmOK    int64   `json:"warm_ok,omitempty"`
+	WarmWallS float64 `json:"warm_wall_s,omitempty"`
+	// CPUS is what its servers used, and RestCPUS the part of that between its slices.
+	CPUS     float64 `json:"cpu_s"`
+	RestCPUS float64 `json:"rest_cpu_s"`
+	// RivalsCPUS is what resting contenders used during its slices.
+	RivalsCPUS float64 `json:"rivals_cpu_s"`
+}
+
+// Names of corrections.
+const (
+	// CorrectRivals gives back the time that resting contenders took from its slices.
+	CorrectRivals = "rivals-at-rest"
+	// CorrectDeferred adds the time for work that it put off past its slices.
+	CorrectDeferred = "deferred-work"
+	// CorrectWakingUp gives back the time by which its lead-ins were slower than the slices after them.
+	CorrectWakingUp = "waking-up"
+	// CorrectRested scales a rested contender to the machine's speed over all boots.
+	CorrectRested = "rested"
+)
+
+// Correction is one step from responses over wall time to a contender's throughput.
+type Correction struct {
+	Name   string  `json:"name"`
+	Factor float64 `json:"factor"`
+}
+
+// Warmup is the load that a contender got before it was measured.
+type Warmup struct {
+	// Seconds is the longest of any boot.
+	Seconds float64 `json:"seconds"`
+	// Steady is false if it was still getting faster at the end.
+	Steady bool `json:"steady"`
+}
+
+// Sustained is a contender's throughput under unbroken load.
+type Sustained struct {
+	RPS     float64 `json:"rps"`
+	Seconds float64 `json:"seconds"`
+	// Noise is the factor by which the machine's changing speed may have moved RPS.
+	Noise float64 `json:"noise"`
+	// Disagrees says that RPS is further from the slices' than noise explains.
+	Disagrees bool `json:"disagrees"`
 }
 
 // Hop is one program on a request's way, and the link that leads to it.
@@ -141,6 +214,9 @@ type HopCost struct {
 	CPUPerRequest float64 `json:"cpu_us_per_req"`
 	// LatencyMS is the difference in open-loop p50, when that was measured.
 	LatencyMS *float64 `json:"latency_ms,omitempty"`
+	// SpareCoresRatio estimates the throughput over direct's if the proxy had
+	// cores of its own. It is worked out from CPU per request, not measured.
+	SpareCoresRatio float64 `json:"spare_cores_ratio_estimate,omitempty"`
 }
 
 // Response describes a contender's reference response.
@@ -151,19 +227,31 @@ type Response struct {
 	Encoding    string `json:"encoding,omitempty"`
 	// Checked says what was checked of every response.
 	Checked string `json:"checked"`
+	// Differs is nil if the first app gives the same answer.
+	Differs *Difference `json:"differs,omitempty"`
 }
 
-// Slice is one short burst of load.
+// Difference is how an answer departs from that of another contender.
+type Difference struct {
+	From string `json:"from"`
+	// OtherKind says that it is not an edit of that answer, but something else, such as an error.
+	OtherKind bool   `json:"other_kind"`
+	Text      string `json:"text"`
+}
+
+// Slice is one short burst of load, or several that together last about 100 ms.
 type Slice struct {
 	Boot int `json:"boot"`
 	// AtS is when it began, in seconds since the group did.
 	AtS       float64 `json:"at_s"`
 	DurationS float64 `json:"duration_s"`
-	OK        int64   `json:"ok"`
-	Failed    int64   `json:"failed,omitempty"`
-	RPS       float64 `json:"rps"`
-	P50MS     float64 `json:"p50_ms"`
-	P99MS     float64 `json:"p99_ms"`
+	// CPUS is what the servers used meanwhile.
+	CPUS   float64 `json:"cpu_s,omitempty"`
+	OK     int64   `json:"ok"`
+	Failed int64   `json:"failed,omitempty"`
+	RPS    float64 `json:"rps"`
+	P50MS  float64 `json:"p50_ms"`
+	P99MS  float64 `json:"p99_ms"`
 }
 
 // OpenLoop is a contender's latency at the group's common rate, timed from
@@ -172,8 +260,8 @@ type OpenLoop struct {
 	Rate    float64 `json:"rate"`
 	Reached float64 `json:"reached"`
 	Windows int     `json:"windows"`
-	// P50 and P99 are in milliseconds, over windows, one to a boot. With one
-	// window there is no interval, and Low and High are 0.
+	// P50 and P99 are in milliseconds, of all windows' requests together. Their
+	// intervals come from the spread between windows, so with one, Low and High are 0.
 	P50          Interval      `json:"p50_ms"`
 	P99          Interval      `json:"p99_ms"`
 	Latency      Latency       `json:"latency_ms"`

@@ -43,7 +43,7 @@ type TierSample struct {
 type Trend struct {
 	// Tier is empty for throughput, errors and latency.
 	Tier string `json:"tier,omitempty"`
-	// Metric is rps, errors, p99_ms, memory_bytes, descriptors or threads.
+	// Metric is rps, errors, p99_ms, cpu_us_per_req, memory_bytes, descriptors or threads.
 	// Errors are the fraction of requests that failed.
 	Metric   string   `json:"metric"`
 	PerHour  Interval `json:"per_hour"`

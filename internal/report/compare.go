@@ -81,14 +81,14 @@ func isBest(g record.Group, name string) bool {
 
 func (b *builder) group(g record.Group) section {
 	s := section{Subtitle: join(dot, describeParams(g.Params), when(g.Boots > 0, format.Plural(g.Boots, "boot")),
-		when(g.SliceMS > 0, format.Seconds(g.SliceMS/1000)+" slices"), when(!g.Complete && b.run.Partial, "unfinished"))}
+		when(g.SliceMS > 0, format.Seconds(cmp.Or(g.FinestSliceMS, g.SliceMS)/1000)+" slices"), when(!g.Complete && b.run.Partial, "unfinished"))}
 	field := ranked(g)
 	if len(field) > 0 {
 		s.Blocks = append(s.Blocks, b.throughput(g, field))
 	}
 	s.Blocks = append(s.Blocks, b.asides(g, true))
 	if len(field) > 0 {
-		s.Blocks = append(s.Blocks, b.cost(g, field), b.latency(g, field), b.buckets(field), b.reasons(field), b.slices(field), b.responses(field))
+		s.Blocks = append(s.Blocks, b.cost(g, field), b.latency(g, field), b.buckets(field), b.reasons(field), b.checks(field), b.slices(field), b.responses(field))
 	}
 	return s
 }
@@ -132,8 +132,35 @@ func (b *builder) asides(g record.Group, raced bool) *block {
 	return k
 }
 
+// checks shows what stands between the slices and the throughput that is reported.
+func (b *builder) checks(field []record.Contender) *block {
+	t := &table{Columns: []column{{Left: true}, {Head: "warm-up"}, {Head: "boots"}, {Head: "in slices, req/s"}, {Head: "corrections", Left: true},
+		{Head: "unbroken, req/s"}, {Head: "for"}}}
+	for _, c := range field {
+		if c.Measured == nil || c.Warmup == nil {
+			continue
+		}
+		var corrections []string
+		for _, k := range c.Corrections {
+			corrections = append(corrections, fmt.Sprintf("%s %+.1f%%", k.Name, 100*(k.Factor-1)))
+		}
+		var sustained, length cell
+		if s := c.Sustained; s != nil {
+			sustained = cell{Text: format.Rate(s.RPS), Range: rangeOf(&record.Interval{Low: share(s.RPS, s.Noise), High: s.RPS * s.Noise}, format.Rate)}
+			length = text(format.Seconds(s.Seconds))
+		}
+		t.add(b.style(c.Name), false, text(c.Name), text(format.Seconds(c.Warmup.Seconds)+when(c.Unsteady(), ", not steady")), text(itoa(len(c.BootRPS))),
+			text(format.Rate(share(float64(c.Measured.OK), c.Measured.WallS))), text(strings.Join(corrections, ", ")), sustained, length)
+	}
+	if len(t.Rows) == 0 {
+		return nil
+	}
+	return &block{Title: "Warm-up and audit", PageOnly: true, Table: t.compact(), Caption: "What the clocks gave, the corrections that lead from there to " +
+		"throughput, and what unbroken load gave, with the range that the machine's changing speed allows."}
+}
+
 func (b *builder) slices(field []record.Contender) *block {
-	c := &chart{Title: "Throughput of each slice", Kind: "points", X: timeAxis, Y: rateAxis}
+	c := &chart{Title: "Throughput of the slices", Kind: "points", X: timeAxis, Y: rateAxis}
 	for _, contender := range field {
 		s := series{Name: contender.Name, Style: b.style(contender.Name)}
 		for _, slice := range contender.Slices {
@@ -145,7 +172,7 @@ func (b *builder) slices(field []record.Contender) *block {
 		return nil
 	}
 	return &block{Title: "The noise", PageOnly: true, Charts: drawable(c),
-		Caption: "Each mark is one short burst of load. Contenders take turns in random order, so a slow spell of the machine hits them all alike."}
+		Caption: "Each mark is about 100 ms of a contender's slices, before corrections. Contenders take turns in random order, so a slow spell of the machine hits them all alike."}
 }
 
 func (b *builder) responses(field []record.Contender) *block {

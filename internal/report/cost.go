@@ -38,20 +38,6 @@ func tierOf(c record.Contender, name string) record.Tier {
 	return record.Tier{}
 }
 
-func totalCPU(c record.Contender) (us float64) {
-	for _, t := range c.Tiers {
-		us += t.CPUPerRequest
-	}
-	return us
-}
-
-func totalMemory(c record.Contender) (bytes int64) {
-	for _, t := range c.Tiers {
-		bytes += t.PeakMemoryBytes
-	}
-	return bytes
-}
-
 func (b *builder) cost(g record.Group, field []record.Contender) *block {
 	tiers := tierNames(field)
 	if len(tiers) == 0 {
@@ -79,16 +65,16 @@ func (b *builder) cost(g record.Group, field []record.Contender) *block {
 		if len(c.Tiers) == 0 {
 			continue
 		}
-		cpuBar := bar{Name: c.Name, Style: b.style(c.Name), Text: format.Micros(totalCPU(c)), Marks: marks}
-		memoryBar := bar{Name: c.Name, Style: b.style(c.Name), Text: format.Bytes(totalMemory(c)), Marks: marks}
+		cpuBar := bar{Name: c.Name, Style: b.style(c.Name), Text: format.Micros(c.CPUPerRequest()), Marks: marks}
+		memoryBar := bar{Name: c.Name, Style: b.style(c.Name), Text: format.Bytes(c.PeakMemory()), Marks: marks}
 		for _, name := range tiers {
 			cpuBar.Values = append(cpuBar.Values, short(tierOf(c, name).CPUPerRequest))
 			memoryBar.Values = append(memoryBar.Values, short(mebibytes(tierOf(c, name).PeakMemoryBytes)))
 		}
-		if totalCPU(c) > 0 {
+		if c.CPUPerRequest() > 0 {
 			cpu.Bars = append(cpu.Bars, cpuBar)
 		}
-		if totalMemory(c) > 0 {
+		if c.PeakMemory() > 0 {
 			memory.Bars = append(memory.Bars, memoryBar)
 		}
 	}
@@ -102,7 +88,7 @@ func tierCells(c record.Contender, tiers []string) []cell {
 		cpu = append(cpu, positive(tierOf(c, name).CPUPerRequest, format.Number))
 		memory = append(memory, positive(mebibytes(tierOf(c, name).PeakMemoryBytes), format.Number))
 	}
-	total := text(when(len(tiers) > 1 && totalCPU(c) > 0, format.Number(totalCPU(c))))
+	total := text(when(len(tiers) > 1 && c.CPUPerRequest() > 0, format.Number(c.CPUPerRequest())))
 	return slices.Concat(cpu, []cell{total}, memory)
 }
 
@@ -127,6 +113,16 @@ func costLines(field []record.Contender) []string {
 	var lines []string
 	if field[0].Why != "" {
 		lines = append(lines, about(field[0].Name, field[0].Why))
+	}
+	var estimates []string
+	for _, c := range field {
+		if c.HopCost != nil && c.HopCost.SpareCoresRatio > 0 {
+			estimates = append(estimates, c.Name+" "+format.Ratio(c.HopCost.SpareCoresRatio))
+		}
+	}
+	if len(estimates) > 0 {
+		lines = append(lines, "Each proxy shared its app's CPUs. With cores to spare, its costliest tier would allow about this much "+
+			"of direct's throughput (an estimate, not measured): "+strings.Join(estimates, ", ")+".")
 	}
 	for _, c := range field {
 		for _, t := range c.Tiers {

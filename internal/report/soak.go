@@ -21,6 +21,7 @@ var metrics = []metric{
 	{key: "rps", name: "req/s", show: format.Rate, ofLoad: func(p record.Point) float64 { return p.RPS }},
 	{key: "errors", name: "failed requests", show: format.Percent, ofLoad: func(p record.Point) float64 { return float64(p.Failed) }},
 	{key: "p99_ms", name: "p99", show: format.Millis, ofLoad: func(p record.Point) float64 { return p.P99MS }},
+	{key: "cpu_us_per_req", name: "CPU a request", show: format.Micros, ofTier: func(t record.TierSample) float64 { return t.Cores }},
 	{key: "memory_bytes", name: "memory", show: format.Bytes[float64], ofTier: func(t record.TierSample) float64 { return float64(t.MemoryBytes) }},
 	{key: "descriptors", name: "descriptors", show: tenths, ofTier: func(t record.TierSample) float64 { return float64(t.Descriptors) }},
 	{key: "threads", name: "threads", show: tenths, ofTier: func(t record.TierSample) float64 { return float64(t.Threads) }},

@@ -152,8 +152,8 @@ func (b *builder) sweepCharts(groups []record.Group, x axis, positions []float64
 				if c.Name != name {
 					continue
 				}
-				if rates.addRange(at, c.RPS, c.RPSInterval); totalCPU(c) > 0 {
-					costs.add(at, totalCPU(c))
+				if rates.addRange(at, c.RPS, c.RPSInterval); c.CPUPerRequest() > 0 {
+					costs.add(at, c.CPUPerRequest())
 				}
 			}
 		}

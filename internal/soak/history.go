@@ -12,10 +12,9 @@ import (
 // mostSamples bounds a soak's memory and its record. It is even, so that samples pair up.
 const mostSamples = 2000
 
-// sample is one or more bursts in a row.
+// sample is one or more steps in a row.
 type sample struct {
-	at, width time.Duration
-	// failed includes the requests of an open loop that were never sent.
+	at, width  time.Duration
 	ok, failed int64
 	latency    *load.Histogram
 	tiers      []record.TierSample
@@ -46,7 +45,7 @@ func (s *sample) record() record.SoakSample {
 // history keeps at most mostSamples. When it is full, neighbours are joined.
 type history struct {
 	samples []sample
-	// Each sample has 1<<doublings bursts, but the last, which has room for more.
+	// Each sample has 1<<doublings steps, but the last, which has room for more.
 	doublings, room int
 }
 

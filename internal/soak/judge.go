@@ -18,8 +18,8 @@ const (
 	warmupShare = 0.2
 )
 
-// judge fills in the trends, the outcome and the summary from the samples.
-func judge(s *record.Soak) {
+// conclude fills in the trends, the outcome and the summary from the samples.
+func conclude(s *record.Soak) {
 	s.Trends = []record.Trend{}
 	warmup := warmupShare * s.DurationS
 	samples := slices.DeleteFunc(slices.Clone(s.Samples), func(sample record.SoakSample) bool { return sample.AtS < warmup })
@@ -28,16 +28,16 @@ func judge(s *record.Soak) {
 		s.Summary = fmt.Sprintf("%s ran for %s, which is too short to show a trend; soak it for longer with -d.", s.Contender, format.Seconds(s.DurationS))
 		return
 	}
-	s.WarmupS, s.Trends = math.Round(warmup*10)/10, trends(samples)
+	s.WarmupS, s.Trends = math.Round(warmup*10)/10, trends(samples, s.Rate > 0)
 
 	if text := drifts(s.Trends); text != "" {
 		s.Outcome = record.SoakDrifting
 		s.Summary = fmt.Sprintf("%s is drifting: over %s, %s.", s.Contender, format.Seconds(s.DurationS), text)
 		return
 	}
-	watched := "throughput, errors, p99, memory, descriptors or threads"
+	watched := "throughput, errors, p99, CPU, memory, descriptors or threads"
 	if !slices.ContainsFunc(samples[0].Tiers, func(t record.TierSample) bool { return t.Name == "app" }) {
-		watched = "throughput, errors or p99. The app's memory, descriptors and threads could not be seen, since it was already running"
+		watched = "throughput, errors or p99. The app's CPU, memory, descriptors and threads could not be seen, since it was already running"
 	}
 	s.Outcome = record.SoakSteady
 	s.Summary = fmt.Sprintf("%s is steady over %s at %s requests a second, with no drift that matters in %s.",
@@ -52,7 +52,9 @@ func meanRate(samples []record.SoakSample) float64 {
 	return answered / seconds
 }
 
-func trends(samples []record.SoakSample) []record.Trend {
+// trends reads each quantity. In a closed loop a rising cost shows as falling
+// throughput; at a fixed rate only the CPU shows it, until it runs out.
+func trends(samples []record.SoakSample, fixedRate bool) []record.Trend {
 	column := func(read func(record.SoakSample) float64) []float64 {
 		values := make([]float64, len(samples))
 		for i, sample := range samples {
@@ -69,6 +71,11 @@ func trends(samples []record.SoakSample) []record.Trend {
 	for i, tier := range samples[0].Tiers {
 		add := func(m metric, read func(record.TierSample) float64) {
 			t := m.trend(hours, column(func(s record.SoakSample) float64 { return read(s.Tiers[i]) }))
+			t.Tier = tier.Name
+			all = append(all, t)
+		}
+		if fixedRate {
+			t := cost.trend(hours, column(func(s record.SoakSample) float64 { return 1e6 * s.Tiers[i].Cores / max(s.RPS, 1/s.WidthS) }))
 			t.Tier = tier.Name
 			all = append(all, t)
 		}
@@ -101,6 +108,8 @@ func describe(t record.Trend) string {
 		what, show = "errors", format.Percent
 	case tail.name:
 		what, show = "p99", format.Millis
+	case cost.name:
+		what, show = "the "+t.Tier+"'s CPU per request", format.Micros
 	case memory.name:
 		what, show = "the "+t.Tier+"'s memory", format.Bytes[float64]
 	}

@@ -4,6 +4,7 @@
 package soak
 
 import (
+	"cmp"
 	"context"
 	"fmt"
 	"math"
@@ -11,16 +12,18 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/load"
 )
 
 const (
-	shortestBurst = 100 * time.Millisecond
-	longestBurst  = 2 * time.Second
-	// usualSamples is what a soak aims for, where its bursts are within those bounds.
+	shortestStep = 100 * time.Millisecond
+	longestStep  = 2 * time.Second
+	// usualSamples is what a soak aims for, where its steps are within those bounds.
 	usualSamples = 100
 	// patience is how long a contender may give no correct answer.
 	patience  = 30 * time.Second
@@ -47,9 +50,11 @@ type soaker struct {
 	lab     *race.Lab
 	field   *race.Field
 	history history
-	total   load.Result
-	elapsed time.Duration
-	save    func(Result) error
+	// total has the causes of failures. Only steps count, since they leave pauses out.
+	total      load.Result
+	ok, failed int64
+	elapsed    time.Duration
+	save       func(Result) error
 }
 
 // Run soaks the group's only contender, and calls save now and then. With an
@@ -58,14 +63,14 @@ func Run(ctx context.Context, lab *race.Lab, g study.Group, o Options, save func
 	s := &soaker{Options: o, lab: lab, save: save}
 	most := g.Connections
 	if o.Rate > 0 && most == 0 {
-		lab, most = lab.Widened()
+		lab, most = lab.ForOpenLoop()
 	}
-	g.Budget = 0
+	// The budget sizes only the warm-up and the checks of the first boot.
+	g.Budget = o.Duration
 	var err error
-	if s.field, err = lab.Quiet().Field(ctx, g); err != nil {
+	if s.field, err = lab.Within(func() float64 { return 0 }).Field(ctx, g); err != nil {
 		return Result{}, err
 	}
-	lab.Report("starting", 0)
 	boot, err := s.field.Boot(ctx)
 	if err != nil {
 		return s.result(false), err
@@ -85,65 +90,70 @@ func Run(ctx context.Context, lab *race.Lab, g study.Group, o Options, save func
 // widen gives an open loop four times the connections that Little's law asks
 // for, and opens them now, so that they do not look like a leak later.
 func (s *soaker) widen(ctx context.Context, boot *race.Boot, lane *race.Lane, most int) error {
-	alone, err := lane.Insist(ctx, load.Burst{Duration: shortestBurst, Connections: 1})
+	alone, err := lane.Measure(ctx, load.Burst{Duration: shortestStep, Connections: 1})
 	if alone == nil {
 		return err
 	}
 	need := math.Ceil(4 * s.Rate * alone.Latency.Mean().Seconds())
-	boot.SetConnections(max(s.field.Connections(), int(min(need, float64(most)))))
-	_, err = lane.Insist(ctx, load.Burst{Duration: shortestBurst})
+	boot.SetConnections(max(s.field.Connections, int(min(need, float64(most)))))
+	_, err = lane.Measure(ctx, load.Burst{Duration: shortestStep})
 	return err
 }
 
-// burst is one sample's load. The rest between two is a few milliseconds, in
-// which the tiers are read with no request in flight.
-func (s *soaker) burst() load.Burst {
-	length := min(max(s.Duration/usualSamples, shortestBurst), longestBurst)
-	// A slow app's ragged ends must stay a small part of a burst, but a trend needs its samples.
-	length = max(length, min(s.field.Slice(), s.Duration/(2*leastSamples)))
+// step is the length of a sample.
+func (s *soaker) step() time.Duration {
+	length := min(max(s.Duration/usualSamples, shortestStep), longestStep)
+	// A slow app must answer many requests in a step, but a trend needs its samples.
+	length = max(length, min(s.field.SliceNeeded, s.Duration/(2*leastSamples)))
 	if s.Rate > 0 {
 		// A whole number of requests keeps the rate true.
 		length = time.Duration(math.Ceil(s.Rate*length.Seconds()) / s.Rate * float64(time.Second))
 	}
-	return load.Burst{Duration: min(length, s.Duration), Rate: s.Rate}
+	return max(10*time.Millisecond, min(length, s.Duration, time.Minute))
 }
 
-func (s *soaker) load(ctx context.Context, lane *race.Lane) error {
-	burst, began := s.burst(), s.lab.Machine.Now()
+// load is one burst from start to end, so that no queue ever gets to drain.
+func (s *soaker) load(ctx context.Context, lane *race.Lane) (err error) {
+	step, began := s.step(), s.lab.Machine.Now()
 	var answered, saved time.Duration
-	for s.elapsed < s.Duration {
-		s.lab.Report("soaking "+lane.Name(), s.elapsed.Seconds()/s.Duration.Seconds())
-		got, err := lane.Insist(ctx, burst)
-		if got == nil {
-			return err
-		}
-		s.note(lane, got)
-		if s.elapsed = s.lab.Machine.Now().Sub(began); got.OK > 0 {
+	var saveErr error
+	silent := func() bool { return s.elapsed-answered > max(patience, 10*step) }
+	tiers := lane.Inspect()
+	see := func(second load.Second) bool {
+		before := tiers
+		tiers = lane.Inspect()
+		s.note(second, before, tiers)
+		if s.elapsed = s.lab.Machine.Now().Sub(began); second.OK > 0 {
 			answered = s.elapsed
-		} else if s.elapsed-answered > max(patience, 10*burst.Duration) {
-			lane.DropFor(&got.Result.Result)
-			return nil
 		}
+		s.lab.Report("soaking "+lane.Name(), s.elapsed.Seconds()/s.Duration.Seconds())
 		if s.elapsed-saved >= saveEvery {
-			if err := s.save(s.result(false)); err != nil {
-				return err
-			}
-			saved = s.elapsed
+			saveErr, saved = s.save(s.result(false)), s.elapsed
+		}
+		return saveErr == nil && !silent()
+	}
+	var latest *load.Result
+	for s.Duration-s.elapsed > step/2 && lane.OK() && err == nil && saveErr == nil {
+		// The half step makes sure that the last whole one is reported.
+		latest, err = lane.Watch(ctx, load.Burst{Duration: (s.Duration - s.elapsed).Round(step) + step/2, Rate: s.Rate, Step: step}, see)
+		s.total.Append(latest)
+		s.elapsed = s.lab.Machine.Now().Sub(began)
+		if silent() {
+			lane.DropFor(&load.Result{Requests: latest.Failed, Failed: latest.Failed, Errors: latest.Errors, FirstError: latest.FirstError})
 		}
 	}
-	if float64(s.total.Failed) > race.MostFailures*float64(s.total.Requests) {
+	if err == nil && float64(s.failed) > judge.MostFailures*float64(s.ok+s.failed) {
 		lane.DropFor(&s.total)
 	}
-	return nil
+	return cmp.Or(err, saveErr)
 }
 
-func (s *soaker) note(lane *race.Lane, got *race.Sample) {
-	s.total.Append(&got.Result.Result)
-	next := sample{at: s.elapsed, width: max(got.Duration, time.Microsecond), ok: got.OK, failed: got.Failed + got.Unsent, latency: load.NewHistogram()}
-	next.latency.Merge(got.Latency)
-	for i, tier := range lane.Inspect() {
+func (s *soaker) note(second load.Second, before, after []stack.TierUsage) {
+	s.ok, s.failed = s.ok+second.OK, s.failed+second.Failed
+	next := sample{at: s.elapsed, width: max(second.Width, time.Microsecond), ok: second.OK, failed: second.Failed, latency: second.Latency.Clone()}
+	for i, tier := range after {
 		next.tiers = append(next.tiers, record.TierSample{
-			Name: tier.Name, Cores: got.Tiers[i].CPU.Seconds() / next.width.Seconds(),
+			Name: tier.Name, Cores: (tier.CPU - before[i].CPU).Seconds() / next.width.Seconds(),
 			MemoryBytes: tier.Memory, Descriptors: tier.Descriptors, Threads: tier.Threads,
 		})
 	}
@@ -154,9 +164,9 @@ func (s *soaker) result(complete bool) Result {
 	r := Result{Result: s.field.Unraced(complete)}
 	r.BudgetS = s.Duration.Seconds()
 	c := &r.Contenders[0]
-	c.Requests, c.Failed = s.total.Requests, s.total.Failed
+	c.Requests, c.Failed = s.ok+s.failed, s.failed
 	r.Soak = record.Soak{Contender: c.Name, DurationS: s.elapsed.Round(time.Millisecond).Seconds(), Rate: s.Rate, Samples: s.history.record()}
-	judge(&r.Soak)
+	conclude(&r.Soak)
 
 	if c.Status != record.StatusOK {
 		reason := strings.TrimSuffix(c.Reason, ".") + "."
@@ -169,7 +179,7 @@ func (s *soaker) result(complete bool) Result {
 			summary += " Before that, " + drifts(r.Soak.Trends) + "."
 		}
 		r.Soak.Outcome, r.Soak.Summary = record.SoakFailed, summary
-	} else if reached := s.total.RPS(); s.elapsed > 0 && reached < heldRate*s.Rate {
+	} else if reached := meanRate(r.Soak.Samples); len(r.Soak.Samples) > 0 && reached < heldRate*s.Rate {
 		r.Warnings = append(r.Warnings, record.Warning{Code: "rate-not-held", Contenders: []string{c.Name}, Message: fmt.Sprintf(
 			"It reached %s of the %s requests a second asked for, so this was a soak at saturation. Lower -R, or raise -c.", format.Rate(reached), format.Rate(s.Rate))})
 	}

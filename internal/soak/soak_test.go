@@ -40,7 +40,7 @@ func noisyHour(seed uint64, alter change) record.Soak {
 		sample.Tiers = []record.TierSample{app}
 		s.Samples = append(s.Samples, sample)
 	}
-	judge(&s)
+	conclude(&s)
 	return s
 }
 
@@ -132,6 +132,7 @@ func TestOutcomes(t *testing.T) {
 		}
 		return 200, "hello"
 	}
+	slowing := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 { return 1 / (1 + l.Age.Minutes()) }}
 	minutes := Options{Duration: 2 * time.Minute}
 	for name, c := range map[string]struct {
 		app                    racetest.App
@@ -140,7 +141,8 @@ func TestOutcomes(t *testing.T) {
 	}{
 		"closed loop":   {racetest.App{Rate: 1000}, minutes, "steady", "steady over 2m", ""},
 		"a slow rate":   {racetest.App{Rate: 1000}, Options{2 * time.Minute, 1.5}, "steady", "at 1.50 requests", ""},
-		"too high":      {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "steady", "steady", "rate-not-held"},
+		"too high":      {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "drifting", "p99 rose", "rate-not-held"},
+		"a rising cost": {slowing, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
 		"too short":     {racetest.App{Rate: 1000}, Options{Duration: 3 * time.Second}, "too-short", "-d", ""},
 		"a death":       {racetest.App{Rate: 1000, DiesAfter: 30000}, minutes, "failed", "exited with status 1", ""},
 		"a hang":        {racetest.App{Rate: 1000, HangsAfter: 30000}, minutes, "failed", "stopped answering", ""},
@@ -158,17 +160,31 @@ func TestOutcomes(t *testing.T) {
 	}
 }
 
+func TestTheLoadIsUnbroken(t *testing.T) {
+	var longest time.Duration
+	app := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 { longest = max(longest, l.Unbroken); return 1 }}
+	bursts := 0
+	w := &racetest.World{OnBurst: func(_ string, burst load.Burst) error {
+		if burst.Rate > 0 {
+			bursts++
+		}
+		return nil
+	}}
+	if _, _, err := simulate(t.Context(), t, w, app, Options{time.Minute, 500}); err != nil || bursts != 1 || longest < time.Minute {
+		t.Errorf("%v: %d bursts, and %v without a rest", err, bursts, longest)
+	}
+}
+
 func TestInterruptionKeepsWhatWasMeasured(t *testing.T) {
 	ctx, cancel := context.WithCancel(t.Context())
 	defer cancel()
-	w := &racetest.World{}
-	w.OnBurst = func(string, load.Burst) error {
-		if w.Loaded > 5*time.Minute {
+	app := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 {
+		if l.Loaded > 5*time.Minute {
 			cancel()
 		}
-		return nil
-	}
-	result, saves, err := simulate(ctx, t, w, racetest.App{Rate: 1000}, Options{Duration: time.Hour})
+		return 1
+	}}
+	result, saves, err := simulate(ctx, t, &racetest.World{}, app, Options{Duration: time.Hour})
 	if s := result.Soak; !errors.Is(err, context.Canceled) || result.Complete || saves < 9 || math.Abs(s.DurationS-300) > 10 || len(s.Trends) != 6 {
 		t.Errorf("%v after %d saves: %s", err, saves, s.Summary)
 	}

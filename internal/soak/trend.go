@@ -36,6 +36,7 @@ var (
 	throughput  = metric{name: "rps", level: median, falls: true, share: 0.2, collapse: 2}
 	failures    = metric{name: "errors", level: mean, amount: 0.0005}
 	tail        = metric{name: "p99_ms", level: median, share: 1, amount: 2, collapse: 10}
+	cost        = metric{name: "cpu_us_per_req", level: median, share: 0.4, amount: 5}
 	memory      = metric{name: "memory_bytes", level: slices.Min[[]float64], share: 0.05, amount: 8 << 20, held: true}
 	descriptors = metric{name: "descriptors", level: slices.Min[[]float64], amount: 10, held: true}
 	threads     = metric{name: "threads", level: slices.Min[[]float64], amount: 10, held: true}

@@ -28,9 +28,28 @@ type ProcessUsage struct {
 	CPU  time.Duration
 }
 
-// Usage returns each tier's CPU, front to back. It is cheap enough to call
-// around every slice. An app that was given by URL has no tier.
+// Usage returns each tier's CPU, front to back. It looks for processes, which
+// may take milliseconds. An app that was given by URL has no tier.
 func (in *Instance) Usage() []TierUsage { return in.usage(false) }
+
+// CPU is that of all tiers together, from the processes that Usage last found.
+// It is cheap enough to call around every slice.
+func (in *Instance) CPU() (sum time.Duration) {
+	for _, t := range in.allTiers() {
+		sum += t.program.Meter.QuickCPU()
+	}
+	return sum
+}
+
+// Compiling is the CPU that just-in-time compilers have used in the tiers.
+func (in *Instance) Compiling() (sum time.Duration) {
+	for _, tier := range in.Usage() {
+		for _, p := range tier.Processes {
+			sum += host.Compiling(p.PID)
+		}
+	}
+	return sum
+}
 
 // Inspect is Usage with memory, descriptors and threads. The peak of a tier of
 // several processes is the largest that any call has seen, so call it under load.
@@ -82,6 +101,9 @@ func (in *Instance) WatchUpstream() func() (opened int64, ok bool) {
 // Note is something that a reader of the contender's figures should know.
 type Note struct{ Code, Message string }
 
+// OutsideProcesses is the code of the note that a tier's work is not accounted.
+const OutsideProcesses = "outside-processes"
+
 // remoteClients are programs whose work is done by a daemon or another machine.
 var remoteClients = []string{"docker", "docker-compose", "nerdctl", "kubectl", "podman-remote"}
 
@@ -92,7 +114,7 @@ func (in *Instance) Notes() []Note {
 	for _, t := range in.allTiers() {
 		_, processes := t.program.Meter.CPU()
 		if t.outside || slices.ContainsFunc(processes, func(p host.Process) bool { return slices.Contains(remoteClients, p.Name) }) {
-			notes = append(notes, Note{"outside-processes", fmt.Sprintf(
+			notes = append(notes, Note{OutsideProcesses, fmt.Sprintf(
 				"the %s works outside the processes that servebench started, as under docker run, so pinning and the CPU and memory figures do not cover it; run it directly to have them", t.Tier)})
 		}
 	}

@@ -33,11 +33,19 @@ func meanOf(xs []float64) estimate {
 
 func student(df float64) distuv.StudentsT { return distuv.StudentsT{Sigma: 1, Nu: df} }
 
+// margin is half the width of an interval that misses with the chance alpha.
+func (e estimate) margin(alpha float64) float64 {
+	if e.df < 1 {
+		return math.Inf(1)
+	}
+	return student(e.df).Quantile(1-alpha/2) * e.stderr
+}
+
 func (e estimate) interval() Interval {
 	if e.df < 1 {
 		return Interval{Estimate: e.mean}
 	}
-	margin := student(e.df).Quantile(1-Alpha/2) * e.stderr
+	margin := e.margin(Alpha)
 	return Interval{e.mean, e.mean - margin, e.mean + margin}
 }
 
@@ -48,17 +56,6 @@ func (e estimate) ratio() Interval {
 		return Interval{Estimate: math.Exp(i.Estimate)}
 	}
 	return Interval{math.Exp(i.Estimate), math.Exp(i.Low), math.Exp(i.High)}
-}
-
-// p is the two-sided chance of a mean this far from 0, if the truth is 0.
-func (e estimate) p() float64 {
-	switch {
-	case e.df < 1 || e.mean == 0:
-		return 1
-	case e.stderr == 0:
-		return 0
-	}
-	return 2 * student(e.df).Survival(math.Abs(e.mean)/e.stderr)
 }
 
 func logs(xs []float64) []float64 {
@@ -79,6 +76,11 @@ func pairedLogRatio(a, b []float64) estimate {
 
 // Mean is the arithmetic mean of independent values.
 func Mean(xs []float64) Interval { return meanOf(xs).interval() }
+
+// LogSpread is the standard deviation of the logarithms of positive values, or 0 for fewer than two.
+func LogSpread(xs []float64) float64 {
+	return meanOf(logs(xs)).stderr * math.Sqrt(float64(len(xs)))
+}
 
 // GeoMean is the geometric mean of independent, positive values, or 0 for none.
 func GeoMean(xs []float64) Interval {

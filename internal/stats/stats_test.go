@@ -58,7 +58,7 @@ func TestJudge(t *testing.T) {
 		{"no rival", [][]float64{base}, Undecided, []int{0}},
 		{"nobody", nil, Undecided, nil},
 	} {
-		if v := Judge(tc.boots); v.Kind != tc.kind || !slices.Equal(v.Best, tc.best) {
+		if v := judge(tc.boots); v.Kind != tc.kind || !slices.Equal(v.Best, tc.best) {
 			t.Errorf("%s: %s %v, want %s %v", tc.name, v.Kind, v.Best, tc.kind, tc.best)
 		}
 	}
@@ -87,7 +87,7 @@ func TestFalseWinnersAreRare(t *testing.T) {
 		for _, boots := range []int{5, 10} {
 			winners := 0
 			for range races {
-				if Judge(simulate(rng, slices.Repeat([]float64{1}, k), boots, 0.05)).Kind == Winner {
+				if judge(simulate(rng, slices.Repeat([]float64{1}, k), boots, 0.05)).Kind == Winner {
 					winners++
 				}
 			}
@@ -123,16 +123,38 @@ func TestSuggestedBootsUsuallySettle(t *testing.T) {
 	speeds := []float64{1.03, 1}
 	undecided, settled := 0, 0
 	for undecided < 300 {
-		v := Judge(simulate(rng, speeds, 10, 0.05))
+		v := judge(simulate(rng, speeds, 10, 0.05))
 		if v.Kind != Undecided {
 			continue
 		}
 		undecided++
-		if Judge(simulate(rng, speeds, int(10*v.MoreData), 0.05)).Kind != Undecided {
+		if judge(simulate(rng, speeds, int(10*v.MoreData), 0.05)).Kind != Undecided {
 			settled++
 		}
 	}
 	if settled < 210 {
 		t.Errorf("the suggested boots settled %d of 300 undecided races", settled)
+	}
+}
+
+func judge(boots [][]float64) Verdict { return Race{Boots: boots, Alpha: Alpha}.Judge() }
+
+func TestSlackWidensAndNoBootsRemoveIt(t *testing.T) {
+	boots := [][]float64{{104, 125, 93.6}, {100, 120, 90}}
+	for _, tc := range []struct {
+		slack float64
+		kind  Kind
+	}{{0, Winner}, {0.03, Winner}, {0.05, Undecided}, {math.Inf(1), Undecided}} {
+		r := Race{Boots: boots, Alpha: Alpha, Slack: func(int, int) float64 { return tc.slack }}
+		if v := r.Judge(); v.Kind != tc.kind || v.MoreData != 0 || (r.Ratio(0, 1).Low > 1) != (tc.kind == Winner) {
+			t.Errorf("slack %g: %+v, ratio %+v", tc.slack, v, r.Ratio(0, 1))
+		}
+	}
+}
+
+func TestMissingBootsDoNotChangeTheOrder(t *testing.T) {
+	// The machine became slow after the second contender was rested.
+	if order := (Race{Boots: [][]float64{{100, 100, 40, 40, 40}, {80, 80}}}).Order(); !slices.Equal(order, []int{0, 1}) {
+		t.Errorf("order %v", order)
 	}
 }

@@ -166,7 +166,7 @@ var requestShape = exclusive("body", "body_file", object(
 var variables = entries(checkOwnVariable, setOf(plainText))
 
 var sweepShape = object(
-	key("connections", "Connections that the generator keeps open. Default: 100, or fewer where fewer saturate the app.",
+	key("connections", "Connections that the generator keeps open. Default: just enough to saturate every contender.",
 		setOf(whole(1, MaxConnections)), func(s *sweep) *[]int { return &s.connections }),
 	key("gomaxprocs", "GOMAXPROCS for the apps; all is one for each server CPU.",
 		setOf(threads), func(s *sweep) *[]int { return &s.gomaxprocs }),
@@ -195,10 +195,18 @@ var latencyShape = shape[Latency]{anyOf(latencyObject.schema, switchSchema), fun
 var methodShape = object(
 	key("budget", "Time under load for one group. Default: 30s, and more from four contenders on.",
 		duration, func(m *methodEntry) *time.Duration { return &m.budget }),
+	key("max_budget", "Go on past the budget while the race is undecided, up to this long.",
+		duration, func(m *methodEntry) *time.Duration { return &m.MaxBudget }),
 	key("slice", "The length of one burst of load.",
 		duration, func(m *methodEntry) *time.Duration { return &m.Slice }),
-	key("warmup", "Load that each contender gets after a boot, before it is measured.",
+	key("warmup", "Load that each contender gets after a boot, before it is measured. Default: until it is steady.",
 		duration, func(m *methodEntry) *time.Duration { return &m.Warmup }),
+	key("max_warmup", "The longest that a contender is warmed to become steady. Default: 4 times the budget, and at most 2m.",
+		duration, func(m *methodEntry) *time.Duration { return &m.MaxWarmup }),
+	key("allow_different", "With --fail-if-slower, accept a new build whose answer is of another kind.",
+		onOff, func(m *methodEntry) *bool { return &m.AllowDifferent }),
+	key("fail_if_undecided", "With --fail-if-slower, exit 3 if the gate is undecided.",
+		onOff, func(m *methodEntry) *bool { return &m.FailIfUndecided }),
 	key("seed", "Fixes the random order of the slices.",
 		seed, func(m *methodEntry) *int64 { return &m.Seed }),
 	key("cpus", `The servers' CPUs, such as "2-5". The generator gets the rest.`,

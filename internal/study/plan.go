@@ -3,7 +3,10 @@
 // imports no other package of this module but load, for its parsers.
 package study
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Study is a list of groups, and the method that they share.
 type Study struct {
@@ -22,7 +25,14 @@ type Study struct {
 type Method struct {
 	Slice  time.Duration `json:"slice,omitempty"`
 	Warmup time.Duration `json:"warmup,omitempty"`
-	Seed   int64         `json:"seed"`
+	// MaxWarmup bounds the warm-up that a contender gets when Warmup is 0.
+	MaxWarmup time.Duration `json:"max_warmup,omitempty"`
+	// MaxBudget is how far an undecided race may go past its budget.
+	MaxBudget time.Duration `json:"max_budget,omitempty"`
+	// AllowDifferent and FailIfUndecided adjust the gate of --fail-if-slower.
+	AllowDifferent  bool  `json:"allow_different,omitempty"`
+	FailIfUndecided bool  `json:"fail_if_undecided,omitempty"`
+	Seed            int64 `json:"seed"`
 	// CPUs are the servers' CPUs, such as "2-5". The generator gets the rest.
 	CPUs string `json:"cpus,omitempty"`
 	// Kernel is KernelHost or KernelTuned.
@@ -39,7 +49,7 @@ const (
 type Group struct {
 	// Name tells the group from the others of its study, such as "c=100 gomaxprocs=1".
 	Name string `json:"name,omitempty"`
-	// Connections is 0 to choose: 100, or fewer where fewer saturate the app.
+	// Connections is 0 to choose just enough to saturate every contender.
 	Connections int `json:"connections,omitempty"`
 	// GOMAXPROCS is the swept value, for the record; each App carries its own.
 	// It is 0 when not swept, and AllCPUs for every server CPU.
@@ -62,7 +72,15 @@ func (g Group) TimeUnderLoad() time.Duration {
 	if g.Budget > 0 {
 		return g.Budget
 	}
-	return max(30*time.Second, time.Duration(len(g.Contenders))*7600*time.Millisecond)
+	// A contender needs 3 s of open loop, and as much again for slices and for an audit.
+	const each = 9 * time.Second
+	return max(30*time.Second, time.Duration(len(g.Contenders))*each)
+}
+
+// WarmupLimit is the longest automatic warm-up of one contender in one boot,
+// for a command with that budget.
+func (m Method) WarmupLimit(budget time.Duration) time.Duration {
+	return cmp.Or(m.MaxWarmup, min(4*budget, 2*time.Minute))
 }
 
 // Latency sets the open-loop phase, which runs every contender at one rate.

@@ -62,8 +62,8 @@ func (s *Study) validate() error {
 	if kernels := []string{KernelHost, KernelTuned}; s.Method.Kernel != "" && !slices.Contains(kernels, s.Method.Kernel) {
 		return Unknown("kernel profile", s.Method.Kernel, kernels)
 	}
-	if s.Method.Slice < 0 || s.Method.Warmup < 0 {
-		return errors.New("the slice and the warm-up cannot be negative")
+	if m := s.Method; min(m.Slice, m.Warmup, m.MaxWarmup, m.MaxBudget) < 0 {
+		return errors.New("the slice, the warm-up and their limits cannot be negative")
 	}
 	for _, knob := range s.Knobs {
 		if err := knob.validate(); err != nil {

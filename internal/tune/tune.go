@@ -23,8 +23,6 @@ const (
 	searchShare = 0.75
 	// challengerName labels the via of the candidate in the confirming race.
 	challengerName = "tuned"
-	// quickConnections is what a race chooses for an app that needs no fewer.
-	quickConnections = 100
 )
 
 // Result is the confirming race, its plan, and the search that led to it.
@@ -35,7 +33,7 @@ type Result struct {
 }
 
 type tuner struct {
-	// trials is the lab for the search, which keeps no files and reports no progress.
+	// trials is the lab for the search, which keeps no files.
 	lab, trials *race.Lab
 	space       *Space
 	search      *search
@@ -46,7 +44,11 @@ type tuner struct {
 // result has what was measured until then.
 func Run(ctx context.Context, lab *race.Lab, space *Space, save func(Result) error) (Result, error) {
 	budget := cmp.Or(space.group.Budget, DefaultBudget)
-	t := &tuner{lab: lab, trials: lab.Quiet(), space: space}
+	// Each part of the search has a small budget of its own, which must not shorten the warm-up.
+	whole := *lab
+	whole.Method.MaxWarmup, whole.Method.MaxBudget = lab.Method.WarmupLimit(budget), 0
+	t := &tuner{lab: &whole, space: space}
+	t.trials = whole.Within(t.progress)
 	t.trials.Keep = nil
 	t.result.Plan = space.group
 	t.result.Tune = record.Tune{
@@ -75,7 +77,6 @@ func Run(ctx context.Context, lab *race.Lab, space *Space, save func(Result) err
 
 // visit boots the start alone, to see that it works and what it is. It gives nil if it does not work.
 func (t *tuner) visit(ctx context.Context) (*site, error) {
-	t.lab.Report("starting "+t.space.start.Name(), 0)
 	field, err := t.trials.Field(ctx, t.space.group)
 	if err != nil {
 		return nil, err
@@ -94,11 +95,14 @@ func (t *tuner) visit(ctx context.Context) (*site, error) {
 		t.result.Tune.Summary = startFailed(start)
 		return nil, nil
 	}
-	// A slow start's few connections would hide what a quicker candidate can do, so then each heat chooses.
-	if field.Connections() == quickConnections {
-		t.space.group.Connections = quickConnections
-	}
 	return at, nil
+}
+
+func (t *tuner) progress() float64 {
+	if t.search == nil {
+		return 0
+	}
+	return searchShare * t.search.spent.Seconds() / t.search.budget.Seconds()
 }
 
 func startFailed(start record.Contender) string {
@@ -158,7 +162,7 @@ func conclude(tune *record.Tune, g record.Group, best changes) {
 		format.Ratio(gain.Estimate), start.Name, format.Ratio(gain.Low), format.Ratio(gain.High))
 	won := g.Verdict.Kind == record.Winner && g.Verdict.Best[0] == tuned.Name
 	// A generator that holds back only the challenger can hide a gain, but not make one.
-	held := tuned.Bottleneck == race.LimitGenerator && start.Bottleneck != race.LimitGenerator && gain.Low > 1.03
+	held := tuned.Bottleneck == record.LimitGenerator && start.Bottleneck != record.LimitGenerator && gain.Low > 1.03
 	switch {
 	case tuned.Status != record.StatusOK:
 		tune.Summary = fmt.Sprintf("%s: the most promising change, %s, failed in a fresh race.", nothing, best)
@@ -169,7 +173,7 @@ func conclude(tune *record.Tune, g record.Group, best changes) {
 			tune.Summary += " The generator was the limit, so the true gain may be larger."
 		}
 		tune.Summary += memoryPrice(start, tuned)
-	case start.Bottleneck == race.LimitGenerator:
+	case start.Bottleneck == record.LimitGenerator:
 		tune.Summary = "No gain could be measured, since the generator was the limit; give the servers fewer CPUs with --cpus, or add a --generator."
 	default:
 		tune.Summary = fmt.Sprintf("%s: in a fresh race the most promising change, %s, gave %s.", nothing, best, figure)
@@ -181,14 +185,8 @@ func conclude(tune *record.Tune, g record.Group, best changes) {
 
 // memoryPrice says what a gain costs in memory, where that is much.
 func memoryPrice(start, tuned record.Contender) string {
-	peak := func(c record.Contender) (sum int64) {
-		for _, tier := range c.Tiers {
-			sum += tier.PeakMemoryBytes
-		}
-		return sum
-	}
-	if peak(tuned) < peak(start)*3/2+16<<20 {
+	if tuned.PeakMemory() < start.PeakMemory()*3/2+16<<20 {
 		return ""
 	}
-	return fmt.Sprintf(" It takes %s of memory in place of %s.", format.Bytes(peak(tuned)), format.Bytes(peak(start)))
+	return fmt.Sprintf(" It takes %s of memory in place of %s.", format.Bytes(tuned.PeakMemory()), format.Bytes(start.PeakMemory()))
 }

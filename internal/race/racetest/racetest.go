@@ -3,40 +3,23 @@
 package racetest
 
 import (
-	"bytes"
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
+	"hash/fnv"
 	"math"
 	"math/rand/v2"
+	"slices"
+	"strings"
 	"sync"
 	"time"
 
-	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/load"
 )
-
-// App is how a simulated contender behaves.
-type App struct {
-	// Rate is the most requests a second that it serves.
-	Rate float64
-	// Delay is the least latency. An app with one waits; others are busy on CPU.
-	Delay time.Duration
-	// Deferred is CPU work that each request leaves for after the burst.
-	Deferred time.Duration
-	// Background is the cores that it uses whatever the load.
-	Background float64
-	// Answer gives the response to the nth request of a boot. By default it is 200 "hello".
-	Answer func(boot int, n int64) (status int, body string)
-	// DiesAfter and HangsAfter count the requests of a boot.
-	DiesAfter, HangsAfter int64
-	// Reconnects makes its proxy open an upstream connection for each request.
-	Reconnects           bool
-	StartTime            time.Duration
-	PrepareErr, StartErr error
-}
 
 // World is a machine with apps on it. Set its fields before calling Lab.
 type World struct {
@@ -45,6 +28,15 @@ type World struct {
 	// Drift is the spread of the machine's speed from second to second, and
 	// BootSpread that of an app's from boot to boot, both as fractions.
 	Drift, BootSpread float64
+	// Flips, if set, is the mean time for which the machine stays at one of two speeds, 1.6 times apart.
+	Flips time.Duration
+	// Neighbour, Stolen and Interrupts are the shares of the servers' CPUs that go
+	// to another program, to the hypervisor, and to interrupts that no process is charged for.
+	Neighbour, Stolen, Interrupts float64
+	// Cores is the servers' CPUs; 1 by default.
+	Cores int
+	// TickLength is the step in which a running thread's CPU time shows; 4 ms by default.
+	TickLength time.Duration
 	// GeneratorRate is the most that the generator can send.
 	GeneratorRate float64
 	// OnBurst, if set, is called before each burst; its error is the burst's.
@@ -58,19 +50,35 @@ type World struct {
 	now     time.Duration
 	servers map[string]*server
 	boots   map[string]int
+
+	// stoppedCPU is that of the servers that have ended, and ownCPU the generator's.
+	stoppedCPU, ownCPU time.Duration
+	paused, pausing    time.Duration
+	flips              *rand.Rand
+	nextFlip           time.Duration
+	slow               bool
 }
 
-// Lab returns a lab of one generator CPU and one server CPU in this world.
+// Lab returns a lab of one generator CPU and the servers' CPUs in this world.
 func (w *World) Lab(seed int64) *race.Lab {
 	w.seed, w.servers, w.boots = uint64(seed), map[string]*server{}, map[string]int{}
-	if w.GeneratorRate == 0 {
-		w.GeneratorRate = 1e6
+	w.flips = rand.New(rand.NewPCG(w.seed, 0))
+	w.GeneratorRate, w.Cores, w.TickLength = cmp.Or(w.GeneratorRate, 1e7), cmp.Or(w.Cores, 1), cmp.Or(w.TickLength, 4*time.Millisecond)
+	lab := &race.Lab{
+		Method: study.Method{Seed: seed}, Starter: w, Source: w, Machine: w, Fetch: w.fetch,
+		Threads: 1, GeneratorCPUs: []int{0}, ServerCores: float64(w.Cores),
 	}
-	return &race.Lab{Method: study.Method{Seed: seed}, Starter: w, Source: w, Machine: w, Fetch: w.fetch, Threads: 1, ServerCores: 1}
+	for cpu := range w.Cores {
+		lab.ServerCPUs = append(lab.ServerCPUs, 1+cpu)
+	}
+	return lab
 }
 
 // Running counts the servers that were started and not stopped.
 func (w *World) Running() int { return len(w.servers) }
+
+// Suspend pauses servebench in the middle of the next burst.
+func (w *World) Suspend(d time.Duration) { w.pausing = d }
 
 // Now is the fake time.
 func (w *World) Now() time.Time { return time.Unix(0, 0).Add(w.now) }
@@ -81,8 +89,42 @@ func (w *World) Sleep(d time.Duration) { w.now += d }
 // ListenOverflows is always 0.
 func (*World) ListenOverflows() int64 { return 0 }
 
-// Idle is not known, so the race goes by the CPU that processes used.
-func (*World) Idle([]int) (time.Duration, bool) { return 0, false }
+// Times takes CPU 0 for the generator's, and any others for all of the servers'.
+func (w *World) Times(cpus []int) (host.Times, bool) {
+	if slices.Equal(cpus, []int{0}) {
+		return host.Times{Idle: w.now - w.ownCPU, Total: w.now}, true
+	}
+	total := w.now * time.Duration(w.Cores)
+	share := func(s float64) time.Duration { return time.Duration(s * float64(total)) }
+	idle := total - w.stoppedCPU - share(w.lost())
+	for _, s := range w.servers {
+		idle -= s.CPU()
+	}
+	return host.Times{Idle: idle, Stolen: share(w.Stolen), Interrupts: share(w.Interrupts), Total: total}, true
+}
+
+func (w *World) lost() float64 { return w.Neighbour + w.Stolen + w.Interrupts }
+
+// OwnCPU is the generator's.
+func (w *World) OwnCPU() time.Duration { return w.ownCPU }
+
+// Tick is TickLength.
+func (w *World) Tick() time.Duration { return w.TickLength }
+
+// Paused adds up what Suspend did.
+func (w *World) Paused() time.Duration { return w.paused }
+
+// speed is the machine's at this moment.
+func (w *World) speed() float64 {
+	for w.Flips > 0 && w.nextFlip <= w.now {
+		w.slow, w.nextFlip = !w.slow, w.nextFlip+time.Duration(w.flips.ExpFloat64()*float64(w.Flips))
+	}
+	speed := w.noise(uint64(w.now/time.Second), w.Drift)
+	if w.slow {
+		return speed / 1.6
+	}
+	return speed
+}
 
 // Expect has no effect.
 func (*World) Expect(int, study.Request) {}
@@ -98,108 +140,39 @@ func (w *World) Start(_ context.Context, c study.Contender) (race.Server, error)
 	if app.StartErr != nil {
 		return nil, app.StartErr
 	}
-	w.now += app.StartTime
+	w.now += cmp.Or(app.StartTime, 20*time.Millisecond)
 	w.boots[c.Name()]++
 	s := &server{App: app, world: w, name: c.Name(), boot: w.boots[c.Name()], started: w.now}
-	s.Rate *= w.noise(fmt.Sprint(s.name, s.boot), w.BootSpread)
+	key := fnv.New64a()
+	fmt.Fprint(key, s.name, s.boot)
+	s.Rate *= w.noise(key.Sum64(), w.BootSpread)
+	s.proxied, s.tokens = c.Via.Proxy() != "", app.Burst
 	w.servers[s.URL()] = s
 	return s, nil
 }
 
 // noise is a factor near 1 that depends on the seed and the key alone, and so
 // not on the order in which servers start.
-func (w *World) noise(key string, spread float64) float64 {
-	var stream uint64
-	for _, b := range []byte(key) {
-		stream = stream*1099511628211 + uint64(b)
+func (w *World) noise(key uint64, spread float64) float64 {
+	if spread == 0 {
+		return 1
 	}
-	return math.Exp(spread * rand.New(rand.NewPCG(w.seed, stream)).NormFloat64())
+	// Neighbouring keys must not give related streams.
+	return math.Exp(spread * rand.New(rand.NewPCG(w.seed, (key+1)*0x9e3779b97f4a7c15)).NormFloat64())
 }
 
 func (w *World) fetch(_ context.Context, cfg load.Config) (*load.Response, error) {
-	s := w.servers[cfg.Targets[0].URL]
+	url, direct := strings.CutSuffix(cfg.Targets[0].URL, appSuffix)
+	s := w.servers[url]
 	if s.silent() {
 		w.now += cfg.Timeout
 		return nil, errors.New("timeout")
 	}
 	status, body := s.answer()
-	return &load.Response{Status: status, Body: body, BodyLength: int64(len(body)), HeaderBytes: 100, Elapsed: max(s.Delay, seconds(1/s.Rate))}, nil
-}
-
-// Info describes a generator that can do everything.
-func (*World) Info() generator.Info { return generator.Info{Name: "simulated", OpenLoop: true} }
-
-// Open returns a generator aimed at a simulated server.
-func (w *World) Open(_ context.Context, cfg load.Config) (generator.Generator, error) {
-	return &sender{cfg: cfg, server: w.servers[cfg.Targets[0].URL]}, nil
-}
-
-// Close has no effect.
-func (*World) Close() error { return nil }
-
-type sender struct {
-	cfg    load.Config
-	server *server
-}
-
-func (*sender) Connect(context.Context) error { return nil }
-func (*sender) Disconnect()                   {}
-func (*sender) Close() error                  { return nil }
-
-func (g *sender) Run(ctx context.Context, burst load.Burst) (*generator.Result, error) {
-	s, w := g.server, g.server.world
-	if w.OnBurst != nil {
-		if err := w.OnBurst(s.name, burst); err != nil {
-			return nil, err
-		}
+	if s.drops() && (direct || !s.proxied) {
+		return nil, &load.Error{Cause: load.CauseReset, Err: errors.New("closed without an answer")}
 	}
-	capacity := s.Rate * w.noise(fmt.Sprint(w.now/time.Second), w.Drift)
-	connections := float64(g.cfg.Connections)
-	rate := min(capacity, w.GeneratorRate, connections/s.Delay.Seconds())
-	latency := seconds(connections / rate)
-	r := load.Result{
-		Latency: load.NewHistogram(), Errors: map[load.Cause]int64{}, Threads: 1, Duration: max(burst.Duration, latency),
-	}
-	if burst.Rate > rate {
-		r.Unsent = int64((burst.Rate - rate) * r.Duration.Seconds())
-		latency += seconds(float64(r.Unsent) / burst.Rate)
-	} else if burst.Rate > 0 {
-		rate, latency = burst.Rate, max(s.Delay, seconds(1/capacity))
-	}
-	for range int64(math.Round(rate * r.Duration.Seconds())) {
-		r.Requests++
-		if cause := g.send(); cause != "" {
-			r.Failed++
-			r.Errors[cause]++
-		} else {
-			r.OK++
-			r.Latency.Record(latency)
-		}
-	}
-	r.Steady = load.Span{OK: r.OK, Duration: r.Duration}
-	r.CPU = seconds(float64(r.Requests) / w.GeneratorRate)
-	w.now += r.Duration
-	w.Loaded += r.Duration
-	s.work(r.Requests, capacity)
-	use := generator.Use{Name: "local", CPU: r.CPU, Threads: 1, Requests: r.Requests}
-	return &generator.Result{Result: r, Generators: []generator.Use{use}}, ctx.Err()
-}
-
-// send makes one request, and says why it failed.
-func (g *sender) send() load.Cause {
-	if g.server.silent() {
-		return load.CauseTimeout
-	}
-	want := &g.cfg.Targets[0].Expect
-	status, body := g.server.answer()
-	switch n := int64(len(body)); {
-	case status != want.Status:
-		return load.CauseStatus
-	case want.CheckBody && !bytes.Equal(body, want.Body), n < want.MinLength, want.MaxLength > 0 && n > want.MaxLength,
-		!bytes.HasPrefix(body, want.Prefix), !bytes.HasSuffix(body, want.Suffix), !bytes.Contains(body, want.Contains):
-		return load.CauseBody
-	}
-	return ""
+	return &load.Response{Status: status, Body: body, BodyLength: int64(len(body)), HeaderBytes: 100, Elapsed: s.alone()}, nil
 }
 
 func seconds(s float64) time.Duration { return time.Duration(s * float64(time.Second)) }

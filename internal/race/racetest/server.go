@@ -3,10 +3,51 @@ package racetest
 import (
 	"errors"
 	"fmt"
+	"math"
 	"time"
 
 	"github.com/servebench/servebench/internal/stack"
 )
+
+// App is how a simulated contender behaves.
+type App struct {
+	// Rate is the most requests a second that it serves.
+	Rate float64
+	// Speed, if set, is a factor on Rate that changes over its life.
+	Speed func(Life) float64
+	// Delay is the least latency. An app with one waits; others are busy on CPU.
+	Delay time.Duration
+	// Workers is its processes, each of which fills a core with its share of
+	// Rate. Connections go to them at random. By default there is one.
+	Workers int
+	// Limit, if set, is the rate at which a bucket of Burst tokens fills. A request takes one.
+	Limit, Burst float64
+	// Deferred is CPU work that each request leaves for after the burst.
+	Deferred time.Duration
+	// Background is the cores that it uses whatever the load.
+	Background float64
+	// Compiles is the load during which a JIT's threads are at work.
+	Compiles time.Duration
+	// Memory is its resident bytes, beyond a mebibyte.
+	Memory int64
+	// Answer gives the response to the nth request of a boot. By default it is 200 "hello".
+	Answer func(boot int, n int64) (status int, body string)
+	// DiesAfter and HangsAfter count the requests of a boot.
+	DiesAfter, HangsAfter int64
+	// DropsEvery makes it close the connection on one request in so many. A proxy retries those.
+	DropsEvery int64
+	// Reconnects makes its proxy open an upstream connection for each request.
+	Reconnects           bool
+	StartTime            time.Duration
+	PrepareErr, StartErr error
+}
+
+// Life is where a server stands in one boot.
+type Life struct {
+	// Age is the time since it started, Loaded its time under load, and Unbroken that since it last rested for 5 ms.
+	Age, Loaded, Unbroken time.Duration
+	Served                int64
+}
 
 // server is one boot of a simulated contender.
 type server struct {
@@ -14,12 +55,21 @@ type server struct {
 	world   *World
 	name    string
 	boot    int
+	proxied bool
 	started time.Duration
-	served  int64
-	cpu     time.Duration
-	// busyUntil is when its deferred work will be done.
-	busyUntil time.Duration
+
+	served           int64
+	cpu              time.Duration
+	loaded, unbroken time.Duration
+	// loadedUntil is the end of its latest load, and busyUntil that of its deferred work.
+	loadedUntil, busyUntil time.Duration
+	tokens                 float64
+	// fraction is the part of a request that is carried to the next moment.
+	fraction float64
 }
+
+// appSuffix sets the app's own URL apart from that of its proxy.
+const appSuffix = "/#app"
 
 var hello = []byte("hello")
 
@@ -32,22 +82,70 @@ func (s *server) answer() (int, []byte) {
 	return status, []byte(body)
 }
 
+func (s *server) drops() bool { return s.DropsEvery > 0 && s.served%s.DropsEvery == 0 }
+
 func (s *server) silent() bool { return s.Err() != nil || s.HangsAfter > 0 && s.served >= s.HangsAfter }
 
-func (s *server) work(requests int64, capacity float64) {
-	cost := float64(requests) / capacity
+func (s *server) workers() float64 { return float64(max(1, s.Workers)) }
+
+// alone is the latency of a request with no other under way.
+func (s *server) alone() time.Duration { return max(s.Delay, seconds(s.workers()/s.Rate)) }
+
+// serve takes up to so many requests a second for a moment, on so many connections, and returns the rate at which it answered.
+func (s *server) serve(offered float64, connections int, moment time.Duration) float64 {
+	w := s.world
+	rested := w.now - s.loadedUntil
+	if rested >= 5*time.Millisecond {
+		s.unbroken = 0
+	}
+	speed := s.Rate * w.speed()
+	if s.Speed != nil {
+		speed *= s.Speed(Life{Age: w.now - s.started, Loaded: s.loaded, Unbroken: s.unbroken, Served: s.served})
+	}
+	left := 1 - w.lost()
+	for _, other := range w.servers {
+		left -= other.Background / float64(w.Cores)
+		if other != s && other.busyUntil > w.now {
+			left -= 0.5 / float64(w.Cores)
+		}
+	}
+	reached := 1 - math.Pow(1-1/s.workers(), float64(connections))
+	rate := min(offered, speed*reached*max(left, 0.1), float64(connections)/s.Delay.Seconds())
+	if s.Limit > 0 {
+		s.tokens = min(s.Burst, s.tokens+s.Limit*rested.Seconds()) + s.Limit*moment.Seconds()
+		rate = min(rate, s.tokens/moment.Seconds())
+		s.tokens -= rate * moment.Seconds()
+	}
+	cost := s.workers() * rate / speed * moment.Seconds()
 	if s.Delay > 0 {
 		cost /= 100
 	}
-	deferred := time.Duration(requests) * s.Deferred
+	// What it has put off is done only at rest.
+	deferred := seconds(rate * moment.Seconds() * s.Deferred.Seconds())
 	s.cpu += seconds(cost) + deferred
-	s.busyUntil = s.world.now + deferred
+	s.busyUntil = max(s.busyUntil, w.now) + moment + deferred
+	s.loaded, s.unbroken, s.loadedUntil = s.loaded+moment, s.unbroken+moment, w.now+moment
+	return rate
 }
 
-func (s *server) Usage() []stack.TierUsage {
+func (s *server) CPU() time.Duration {
 	now := s.world.now
-	cpu := s.cpu - max(0, s.busyUntil-now) + time.Duration(s.Background*float64(now-s.started))
-	return []stack.TierUsage{{Name: "app", CPU: cpu, Memory: 1 << 20, PeakMemory: 1 << 20}}
+	// Work that is under way shows only at each tick.
+	shown := now
+	if s.busyUntil > now {
+		shown = max(s.loadedUntil, now.Truncate(s.world.TickLength))
+	}
+	return s.cpu - max(0, s.busyUntil-shown) + time.Duration(s.Background*float64(now-s.started))
+}
+
+func (s *server) Compiling() time.Duration { return min(s.loaded, s.Compiles) / 2 }
+
+func (s *server) Usage() []stack.TierUsage {
+	tier := stack.TierUsage{Name: "app", CPU: s.CPU(), Memory: 1<<20 + s.Memory, PeakMemory: 1<<20 + s.Memory}
+	for pid := range s.Workers {
+		tier.Processes = append(tier.Processes, stack.ProcessUsage{PID: pid, CPU: tier.CPU / time.Duration(s.Workers)})
+	}
+	return []stack.TierUsage{tier}
 }
 
 func (s *server) Err() error {
@@ -59,17 +157,28 @@ func (s *server) Err() error {
 
 func (s *server) WatchUpstream() func() (int64, bool) {
 	before := s.served
-	return func() (int64, bool) { return s.served - before, s.Reconnects }
+	return func() (int64, bool) {
+		switch served := s.served - before; {
+		case s.Reconnects:
+			return served, s.proxied
+		case s.DropsEvery > 0:
+			return served / s.DropsEvery, s.proxied
+		}
+		return 0, s.proxied
+	}
 }
 
 func (s *server) Stop() {
 	s.world.mu.Lock()
 	defer s.world.mu.Unlock()
-	delete(s.world.servers, s.URL())
+	if s.world.servers[s.URL()] != nil {
+		s.world.stoppedCPU += s.CPU()
+		delete(s.world.servers, s.URL())
+	}
 }
 
 func (s *server) URL() string                { return fmt.Sprintf("http://%x.%d.test", s.name, s.boot) }
-func (s *server) AppURL() string             { return s.URL() }
+func (s *server) AppURL() string             { return s.URL() + appSuffix }
 func (*server) CAPEM() []byte                { return nil }
 func (s *server) Inspect() []stack.TierUsage { return s.Usage() }
 func (s *server) LogTail(int) []string       { return []string{"log of " + s.name} }

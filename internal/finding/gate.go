@@ -1,0 +1,81 @@
+package finding
+
+import (
+	"fmt"
+
+	"github.com/servebench/servebench/internal/record"
+)
+
+// Ground is what the outcome of a gate's check rests on.
+type Ground int
+
+// The grounds.
+const (
+	NewIsBroken Ground = iota
+	OldIsBroken
+	OtherAnswer
+	Loss
+	SustainedLoss
+	NoLoss
+	GeneratorHides
+	NewIsInDoubt
+	OldIsInDoubt
+	TooClose
+	Imprecise
+)
+
+// Check is one new build set against an old one.
+type Check struct {
+	Old, New record.Contender
+	Ground   Ground
+	// Ratio is the new build's throughput over the old one's.
+	Ratio  *record.Interval
+	Margin float64
+}
+
+// Reason is the check in one sentence.
+func (c Check) Reason() string {
+	switch c.Ground {
+	case NewIsBroken:
+		return fmt.Sprintf("%s is %s.", c.New.Name, c.New.Status)
+	case OldIsBroken:
+		return c.Old.Name + " gave no result to compare with."
+	case OtherAnswer:
+		return fmt.Sprintf("%s gives another kind of answer than %s: %s. If that is meant, pass --allow-different.",
+			c.New.Name, c.Old.Name, c.New.Response.Differs.Text)
+	}
+	figures := fmt.Sprintf("%s has %+.1f%% throughput against %s (%s)", c.New.Name, 100*(c.Ratio.Estimate-1), c.Old.Name, percentInterval(*c.Ratio))
+	margin := fmt.Sprintf("the %.4g%% margin", 100*c.Margin)
+	return figures + map[Ground]string{
+		Loss:           ", a loss beyond " + margin + ".",
+		SustainedLoss:  " under unbroken load, a loss beyond " + margin + ".",
+		NoLoss:         ", which rules out a loss beyond " + margin + ".",
+		GeneratorHides: ", but the generator was the limit; compare CPU per request.",
+		NewIsInDoubt:   ", but " + inDoubt(c.New) + ".",
+		OldIsInDoubt:   ", but " + inDoubt(c.Old) + ".",
+		TooClose:       ", so near " + margin + " that short slices cannot tell; --slice 1s --budget 10m would.",
+		Imprecise:      ", which may or may not be beyond " + margin + "; raise --budget, or pass --max-budget.",
+	}[c.Ground]
+}
+
+func inDoubt(c record.Contender) string {
+	if c.Unsteady() {
+		return c.Name + " was still getting faster when its warm-up ended"
+	}
+	return c.Name + " runs at another speed under unbroken load than in slices"
+}
+
+// GateSummary is the gate in one sentence, from the reason of the check that decided it.
+func GateSummary(outcome, reason string, undecidedFails bool) string {
+	switch {
+	case outcome == record.GateFailed:
+		return "The gate fails: " + reason
+	case outcome == record.GatePassed:
+		return "The gate passes: " + reason
+	case reason == "":
+		return "The gate is undecided: the old build gave no result to compare with."
+	case undecidedFails:
+		return "The gate is undecided, which counts as a failure: " + reason
+	}
+	return "The gate is undecided, and does not fail: " + reason
+}

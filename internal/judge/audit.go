@@ -1,0 +1,174 @@
+package judge
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stats"
+	"github.com/servebench/servebench/load"
+)
+
+// Audit is seconds of unbroken load on one contender.
+type Audit struct {
+	Tally
+	// Late is its second half, where the generator can tell.
+	Late load.Span
+	// Before and After are the contender's slices in the same boot.
+	Before, After Tally
+	// RivalsBefore and RivalsAfter are the slices of all others.
+	RivalsBefore, RivalsAfter []Tally
+}
+
+// Lasting is the audit's throughput. Where the second half differs from the
+// whole, it is the better guess at what would last.
+func (a Audit) Lasting(cores float64) float64 {
+	whole := a.Rate(cores)
+	late := a.Late.RPS() * share(a.Wall, a.Span(cores))
+	if late > 0 && math.Abs(math.Log(late/whole)) > leastTrend {
+		return late
+	}
+	return whole
+}
+
+// noise is how far the machine's changing speed may move an audit, as a logarithm.
+func (ev *Evidence) noise(e *Entry) float64 {
+	var rates []float64
+	for _, s := range e.Stretches {
+		if s.OK > 0 {
+			rates = append(rates, perSecond(float64(s.OK), s.Wall))
+		}
+	}
+	return min(max(noiseSpreads*stats.LogSpread(rates), leastNoise), mostNoise)
+}
+
+// signs are what a contender's audits show beside its slices. Each is a
+// logarithm, averaged over the audits.
+type signs struct {
+	// overall is their throughput over that of the slices of all boots, which
+	// average out the machine's quick changes, and nearby over that of the slices
+	// just before, which share its slow ones.
+	overall, nearby float64
+	// These two do not depend on the machine's speed: how much busier it kept its
+	// CPUs, and how it came out of the audit changed beside its rivals.
+	busier, shift float64
+	// each is overall for every audit by itself.
+	each []float64
+	// kept is its slices after the audit over those before.
+	kept float64
+	// noise is how far the machine may have moved overall and nearby.
+	noise float64
+}
+
+func (ev *Evidence) signs(e *Entry) (s signs) {
+	cores, n := ev.Machine.ServerCores, float64(len(e.Audits))
+	// One boot has too few lead-ins to tell what waking up costs.
+	wakingUp := e.Sliced().wakingUp(cores)
+	var rates []float64
+	for _, boot := range e.Boots {
+		rates = append(rates, boot.sliced(cores)*wakingUp)
+	}
+	sliced := stats.GeoMean(rates).Estimate
+	for _, a := range e.Audits {
+		rate := a.Lasting(cores)
+		s.each = append(s.each, math.Log(rate/sliced))
+		s.overall += math.Log(rate/sliced) / n
+		s.nearby += math.Log(rate/(a.Before.sliced(cores)*wakingUp)) / n
+		s.busier += math.Log(a.busy(cores)/a.Before.busy(cores)) / n
+		s.shift += a.shift(cores) / n
+		s.kept += math.Log(a.After.sliced(cores)/a.Before.sliced(cores)) / n
+	}
+	s.noise = ev.noise(e) / math.Sqrt(n)
+	return s
+}
+
+// beyond says whether all these signs pass the limit, in the direction of overall.
+func (s signs) beyond(limit float64, signs ...float64) bool {
+	return !slices.ContainsFunc(signs, func(sign float64) bool { return !(sign*math.Copysign(1, s.overall) > limit) })
+}
+
+// disagree says that the machine cannot have made the difference.
+func (s signs) disagree() bool {
+	// Slices after the audit that run as it did show an app that has changed, or
+	// else a machine that has. It then takes a wider gap to tell.
+	return s.beyond(max(s.noise, leastDisagreement), s.overall, s.nearby, s.nearby-s.kept) && s.beyond(leastDisagreement+s.noise/2, s.each...) ||
+		s.beyond(max(3*s.noise, leastDisagreement), s.overall, s.nearby) ||
+		s.beyond(leastDisagreement, s.overall, s.nearby, s.busier) ||
+		s.beyond(leastDisagreement, s.shift) && s.beyond(leastDisagreement/3, s.overall)
+}
+
+// suspect says that a second audit is worth its time.
+func (s signs) suspect() bool {
+	return s.disagree() || math.Abs(s.shift) > leastDisagreement || s.beyond(max(s.noise*3/4, leastDisagreement), s.overall)
+}
+
+// Outgrown says that its audits made a contender faster, and that it stayed so:
+// its warm-up had ended too soon. That takes a repeat, or a gain beyond all noise.
+func (ev *Evidence) Outgrown(e *Entry) bool {
+	if !e.OK() || len(e.Audits) == 0 {
+		return false
+	}
+	s := ev.signs(e)
+	return s.disagree() && min(s.overall, s.kept) > leastDisagreement && (len(e.Audits) == mostAudits || min(s.overall, s.kept) > math.Log(2*largeGain))
+}
+
+// shift is how the contender's slices changed over the audit, less the change of
+// the median rival, as a logarithm.
+func (a Audit) shift(cores float64) float64 {
+	change := func(before, after Tally) float64 { return math.Log(after.sliced(cores) / before.sliced(cores)) }
+	var rivals []float64
+	for i := range a.RivalsAfter {
+		rivals = append(rivals, change(a.RivalsBefore[i], a.RivalsAfter[i]))
+	}
+	if len(rivals) == 0 || a.After.OK == 0 {
+		return 0
+	}
+	slices.Sort(rivals)
+	return change(a.Before, a.After) - rivals[len(rivals)/2]
+}
+
+func (ev *Evidence) sustained(e *Entry) *record.Sustained {
+	if len(e.Audits) == 0 {
+		return nil
+	}
+	var rates []float64
+	var length time.Duration
+	for _, a := range e.Audits {
+		rates, length = append(rates, a.Lasting(ev.Machine.ServerCores)), length+a.Wall
+	}
+	s := ev.signs(e)
+	return &record.Sustained{
+		RPS: rounded(stats.GeoMean(rates).Estimate), Seconds: length.Round(time.Millisecond).Seconds(),
+		Noise: rounded(math.Exp(s.noise)), Disagrees: s.disagree(),
+	}
+}
+
+// DueForAudit lists, most important first, the contenders that bear on a verdict
+// and have had no audit, and those whose only audit is suspect.
+func (ev *Evidence) DueForAudit() (due []*Entry) {
+	racing := ev.racing()
+	var bearing []record.Contender
+	for _, field := range fields(racing) {
+		order := ev.race(field).Order()
+		for place, i := range order {
+			c := field[i]
+			// Its warm-up was unbroken load too, and may hint that slices wrong it.
+			hope := c.RPS
+			if warm := ev.entry(c.Name).Warmups; len(warm) > 0 && warm[0].Speed() > hint*c.RPS {
+				hope = warm[0].Speed()
+			}
+			if ev.Gate || place < 2 || hope >= nearLeader*field[order[0]].RPS || c.Disagrees() {
+				bearing = append(bearing, c)
+			}
+		}
+	}
+	for _, c := range bearing {
+		e := ev.entry(c.Name)
+		wanted := len(e.Audits) == 0 || len(e.Audits) < mostAudits && !c.Unsteady() && ev.signs(e).suspect()
+		if wanted && !slices.Contains(due, e) {
+			due = append(due, e)
+		}
+	}
+	return due
+}

@@ -1,0 +1,127 @@
+package judge
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/internal/finding"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stats"
+)
+
+// Gate is the rule by which every later app is set against the first, via by via.
+type Gate struct {
+	// Margin is the loss of throughput that is allowed, as a fraction.
+	Margin float64
+	// AllowDifferent accepts a new build whose answer is of another kind.
+	AllowDifferent bool
+	// UndecidedFails is for the exit code and the wording; the outcome stays "undecided".
+	UndecidedFails bool
+}
+
+// Judge gives the gate's outcome. usable is false if the old build gave nothing
+// to compare with, and the new one did not fail either.
+func (rule Gate) Judge(groups []record.Group) (gate *record.Gate, usable bool) {
+	gate = &record.Gate{Margin: rule.Margin, Outcome: record.GateUndecided, Checks: []record.GateCheck{}}
+	for _, g := range groups {
+		for _, check := range rule.checks(g) {
+			gate.Checks = append(gate.Checks, record.GateCheck{
+				Group: g.Name, Old: check.Old.Name, New: check.New.Name, Outcome: outcomeOf(check.Ground), Ratio: check.Ratio, Reason: check.Reason(),
+			})
+			usable = usable || check.Ground != finding.OldIsBroken
+		}
+	}
+	reason := ""
+	for _, outcome := range []string{record.GateFailed, record.GateUndecided, record.GatePassed} {
+		if i := slices.IndexFunc(gate.Checks, func(c record.GateCheck) bool { return c.Outcome == outcome }); i >= 0 && usable {
+			gate.Outcome, reason = outcome, gate.Checks[i].Reason
+			break
+		}
+	}
+	gate.Summary = finding.GateSummary(gate.Outcome, reason, rule.UndecidedFails)
+	return gate, usable
+}
+
+// WantsMore says whether more boots could change a group's outcome.
+func (rule Gate) WantsMore(g record.Group) bool {
+	checks := rule.checks(g)
+	return slices.ContainsFunc(checks, func(c finding.Check) bool { return c.Ground == finding.Imprecise }) &&
+		!slices.ContainsFunc(checks, func(c finding.Check) bool { return outcomeOf(c.Ground) == record.GateFailed })
+}
+
+func outcomeOf(ground finding.Ground) string {
+	switch ground {
+	case finding.NewIsBroken, finding.OtherAnswer, finding.Loss, finding.SustainedLoss:
+		return record.GateFailed
+	case finding.NoLoss:
+		return record.GatePassed
+	}
+	return record.GateUndecided
+}
+
+func (rule Gate) checks(g record.Group) (checks []finding.Check) {
+	for _, c := range g.Contenders {
+		oldApp := g.Contenders[0].App
+		i := slices.IndexFunc(g.Contenders, func(old record.Contender) bool { return old.App == oldApp && old.Via == c.Via })
+		if i < 0 || c.App == oldApp || c.Status == record.StatusSkipped {
+			continue
+		}
+		check := finding.Check{Old: g.Contenders[i], New: c, Margin: rule.Margin}
+		pair := field{[]record.Contender{c, check.Old}, time.Duration(g.SliceMS * float64(time.Millisecond)), g.Looks}
+		check.Ground, check.Ratio = rule.ground(pair)
+		checks = append(checks, check)
+	}
+	return checks
+}
+
+// ground judges a pair of the new build and the old one, in that order.
+func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
+	now, old := pair.contenders[0], pair.contenders[1]
+	switch {
+	case now.Status != record.StatusOK:
+		return finding.NewIsBroken, nil
+	case len(old.BootRPS) < FewestBoots || len(now.BootRPS) < FewestBoots:
+		return finding.OldIsBroken, nil
+	case now.Response != nil && now.Response.Differs != nil && now.Response.Differs.OtherKind && !rule.AllowDifferent:
+		return finding.OtherAnswer, nil
+	}
+	ratio, least := new(interval(pair.race().Ratio(0, 1))), 1-rule.Margin
+	// A throughput that the generator limited is a lower bound, which can settle the question only one way.
+	lowerBound := now.Bottleneck == record.LimitGenerator
+	if now.Unsteady() || now.Disagrees() {
+		if sustained := sustainedRatio(now, old); sustained != nil && sustained.High < least && !lowerBound {
+			return finding.SustainedLoss, sustained
+		}
+		return finding.NewIsInDoubt, ratio
+	}
+	switch {
+	case ratio.High < least && !lowerBound:
+		return finding.Loss, ratio
+	case ratio.High < least || old.Bottleneck == record.LimitGenerator:
+		return finding.GeneratorHides, ratio
+	case old.Unsteady() || old.Disagrees() && ratio.Low < least:
+		return finding.OldIsInDoubt, ratio
+	case ratio.Low >= least:
+		return finding.NoLoss, ratio
+	case math.Abs(math.Log(ratio.Estimate/least)) < pair.slack(0, 1) && ratio.High/ratio.Low < math.Exp(3*pair.slack(0, 1)):
+		// The interval is mostly slack, and the margin lies within that.
+		return finding.TooClose, ratio
+	}
+	return finding.Imprecise, ratio
+}
+
+// sustainedRatio is the new build's throughput under unbroken load over the old
+// one's. The old build's slices stand for it if they agree with its audit, since
+// they cover more time.
+func sustainedRatio(now, old record.Contender) *record.Interval {
+	if now.Sustained == nil {
+		return nil
+	}
+	base, noise := old.RPS, math.Log(now.Sustained.Noise)
+	if old.Disagrees() || old.Unsteady() && old.Sustained != nil {
+		base, noise = old.Sustained.RPS, math.Hypot(noise, math.Log(old.Sustained.Noise))
+	}
+	ratio := now.Sustained.RPS / base
+	return new(interval(stats.Interval{Estimate: ratio, Low: ratio / math.Exp(noise), High: ratio * math.Exp(noise)}))
+}

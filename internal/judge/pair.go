@@ -1,0 +1,110 @@
+package judge
+
+import (
+	"math"
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/stats"
+)
+
+// field is contenders with figures, and how they were raced.
+type field struct {
+	contenders []record.Contender
+	slice      time.Duration
+	looks      int
+}
+
+func (ev *Evidence) race(contenders []record.Contender) stats.Race {
+	return field{contenders, ev.Slice, ev.Looks}.race()
+}
+
+// race is the rule for intervals. Each look for a verdict gets an equal part of the risk.
+func (f field) race() stats.Race {
+	r := stats.Race{Alpha: stats.Alpha / float64(max(1, f.looks)), Slack: f.slack}
+	for _, c := range f.contenders {
+		r.Boots = append(r.Boots, c.BootRPS)
+	}
+	return r
+}
+
+// strict is the rule for verdicts, in which no lead over a contender that was still improving counts.
+func (f field) strict() stats.Race {
+	r := f.race()
+	r.Slack = func(a, b int) float64 {
+		if f.contenders[b].Unsteady() {
+			return math.Inf(1)
+		}
+		return f.slack(a, b)
+	}
+	return r
+}
+
+// slack is how much of a's lead over b slicing may have made, as a logarithm.
+func (f field) slack(a, b int) float64 {
+	x, y := f.contenders[a], f.contenders[b]
+	down, _ := auditDoubt(x)
+	_, up := auditDoubt(y)
+	if alike(x, y) && wakingUpOf(x) == wakingUpOf(y) {
+		return down + up
+	}
+	return down + up + biasOf(f.slice)
+}
+
+// wakingUpOf is the factor that a contender was corrected by, which those of a kind share.
+func wakingUpOf(c record.Contender) float64 {
+	if i := slices.IndexFunc(c.Corrections, func(k record.Correction) bool { return k.Name == record.CorrectWakingUp }); i >= 0 {
+		return c.Corrections[i].Factor
+	}
+	return 1
+}
+
+// biasOf falls from all of slicingBias for fine slices to none for long ones. It
+// falls with the logarithm of the length, since a rest has effects on many scales.
+func biasOf(slice time.Duration) float64 {
+	left := math.Log(share(unbiasedSlice, max(slice, FineSlice))) / math.Log(share(unbiasedSlice, FineSlice))
+	return slicingBias * max(0, left)
+}
+
+// auditDoubt is how far below and above its slices a contender's true throughput
+// may lie, as logarithms: as far as an audit that disagrees.
+func auditDoubt(c record.Contender) (down, up float64) {
+	if !c.Disagrees() {
+		return 0, 0
+	}
+	departure, noise := math.Log(c.Sustained.RPS/c.RPS), math.Log(c.Sustained.Noise)
+	if departure < 0 {
+		return noise - departure, 0
+	}
+	return 0, noise + departure
+}
+
+// alike says whether slicing treats two contenders alike, as it does two builds
+// of one app: they go the same way at about the same speed, and use memory and CPU in the same manner.
+func alike(a, b record.Contender) bool {
+	restWork := func(c record.Contender) float64 {
+		if c.Measured == nil {
+			return 0
+		}
+		return c.Measured.RestCPUS / max(c.Measured.CPUS, c.Measured.WallS)
+	}
+	near := func(x, y float64) bool { return max(x, y) <= alikeSize*min(x, y) }
+	return sameWay(a, b) && near(float64(a.PeakMemory()), float64(b.PeakMemory())) && near(slicedRate(a), slicedRate(b)) &&
+		math.Abs(restWork(a)-restWork(b)) <= alikeRestWork && (a.IdleCPU == nil || b.IdleCPU == nil || math.Abs(*a.IdleCPU-*b.IdleCPU) <= alikeIdle)
+}
+
+// slicedRate is throughput before any correction, which depends on who is alike.
+func slicedRate(c record.Contender) float64 {
+	if c.Measured == nil {
+		return c.RPS
+	}
+	return float64(c.Measured.OK) / c.Measured.WallS
+}
+
+func sameWay(a, b record.Contender) bool {
+	return slices.EqualFunc(a.Path, b.Path, func(x, y record.Hop) bool {
+		// An app's program is only the name that it was given.
+		return x.Link == y.Link && x.Tier == y.Tier && (x.Program == y.Program || x.Tier == "app")
+	})
+}

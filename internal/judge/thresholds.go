@@ -1,0 +1,95 @@
+// Package judge turns what a race measured into figures, warnings and a verdict.
+// It does no I/O and reads no clock. Of this module it may import stats, finding,
+// record, study and load. docs/method.md explains the rules, and this file has
+// their thresholds.
+package judge
+
+import "time"
+
+// Failures.
+const (
+	// MostFailures is the share of failed requests beyond which a contender is invalid.
+	MostFailures = 0.001
+	// heldRate is the share of an open loop's requests that must be answered.
+	heldRate = 0.97
+)
+
+// The verdict.
+const (
+	// FewestBoots leaves a t interval two degrees of freedom; with one it is three times as wide.
+	FewestBoots = 3
+	// FineSlice is the usual length of a slice: many requests of a quick app, and
+	// short beside the tenths of a second in which a machine's speed changes.
+	FineSlice = 10 * time.Millisecond
+	// slicingBias is how far fine slices may move the ratio of two unlike
+	// contenders from that under long ones; "go run ./bench slices" measures it.
+	slicingBias = 0.02
+	// unbiasedSlice is the length from which a slice counts as unbroken load.
+	unbiasedSlice = time.Second
+
+	// Two contenders are alike, and lose alike by slicing, if they differ by no
+	// more than these in memory and speed, in the share of their work done at rest, and in
+	// how busy they keep their CPUs.
+	alikeSize     = 1.25
+	alikeRestWork = 0.01
+	alikeIdle     = 0.05
+	// alikeAlpha is the risk of taking two that wake up alike for different, which only widens their interval.
+	alikeAlpha = 0.01
+
+	// A contender rests once it is behind by restingLead at the risk restingAlpha.
+	// That can be asked after every boot, since it names no winner: the final test still has to beat it.
+	restingLead  = 1.05
+	restingAlpha = 0.02
+)
+
+// Warming up.
+const (
+	// improvement is the gain over the best speed so far that counts as still warming.
+	improvement = 1.08
+	// largeGain is more than a machine's own change of speed, which is up to about 1.6 times.
+	largeGain = 1.8
+	// An app is steady once it has not improved for shortCalm, or longCalm
+	// times that after a large gain, since compilers work in steps.
+	shortCalm = time.Second
+	longCalm  = 3
+	// compiling is the share of the time from which a JIT counts as at work.
+	compiling = 0.04
+)
+
+// The audit.
+const (
+	// ShortestAudit has two halves of a second, between which a trend shows.
+	ShortestAudit = 2 * time.Second
+	// leastDisagreement, a logarithm, is beyond what an honest app loses by slicing.
+	leastDisagreement = 0.15
+	// leastTrend, a logarithm, is the gap from which an audit's second half stands for it.
+	leastTrend = 0.1
+	// noiseSpreads times the spread of a contender's speed from moment to moment
+	// is what an audit may be off by. An audit spans many moments, and a
+	// disagreement has to repeat, so the factor can be small.
+	noiseSpreads = 1.5
+	// leastNoise and mostNoise bound that, as logarithms.
+	leastNoise, mostNoise = 0.03, 0.45
+	// nearLeader is the share of the leader's throughput from which a contender bears on the verdict.
+	nearLeader = 0.9
+	// hint is the speed of a warm-up, over that of the slices, from which it counts for that.
+	hint = 1.4
+	// mostAudits is one audit, and a repeat if it disagreed.
+	mostAudits = 2
+)
+
+// Diagnosis and warnings. All but headerGap are shares.
+const (
+	// generatorBusy is the share of its threads' time from which a generator holds the servers back.
+	generatorBusy = 0.9
+	// saturated is the share of its CPU from which a server or a worker counts as always busy.
+	saturated = 0.85
+	// fairShare is the least that a busy process gets of a CPU which it shares with one or two others.
+	fairShare = 0.3
+	// interference is the share of the CPUs that others may take unremarked.
+	interference = 0.1
+	// busyRest is the share of a core that a resting contender may use.
+	busyRest = 0.05
+	// headerGap is the difference in header bytes that begins to cost throughput.
+	headerGap = 256
+)

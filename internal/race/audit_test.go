@@ -1,0 +1,194 @@
+package race_test
+
+import (
+	"errors"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/judge"
+	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/race/racetest"
+	"github.com/servebench/servebench/internal/record"
+)
+
+// gate races a new build against an old one as --fail-if-slower 5% does, at the default budget.
+func gate(t *testing.T, seed int64, old, now racetest.App, adjust func(*trial)) (race.Result, *record.Gate, bool) {
+	t.Helper()
+	tr := newTrial(seed, apps{"1-old/direct": old, "2-new/direct": now})
+	tr.lab.Gate, tr.group.Budget, tr.group.Latency.Off = &judge.Gate{Margin: 0.05}, 0, true
+	adjust(tr)
+	r := tr.race(t)
+	outcome, usable := tr.lab.Gate.Judge([]record.Group{r.Group})
+	return r, outcome, usable
+}
+
+// unsettled has a JIT that is at work for longer than any warm-up.
+var unsettled = racetest.App{Rate: 3000, Compiles: time.Hour}
+
+func flipping(tr *trial) { tr.Flips, tr.BootSpread = 700*time.Millisecond, 0.01 }
+
+func hasWarning(r race.Result, codes ...string) bool {
+	return slices.ContainsFunc(r.Warnings, func(w record.Warning) bool { return slices.Contains(codes, w.Code) })
+}
+
+// turning is an app whose speed changes by a factor once the condition holds.
+func turning(rate, factor float64, when func(racetest.Life) bool) racetest.App {
+	return racetest.App{Rate: rate, Speed: func(l racetest.Life) float64 {
+		if when(l) {
+			return factor
+		}
+		return 1
+	}}
+}
+
+// Each of these looks faster than 3,500 a second in slices, and is slower under lasting load.
+func TestDeceiversNeitherWinNorPass(t *testing.T) {
+	for name, app := range map[string]racetest.App{
+		"a token bucket":        {Rate: 12000, Limit: 2000, Burst: 2000},
+		"a flush on a timer":    turning(5000, 0.1, func(l racetest.Life) bool { return l.Age%(9*time.Second) > 4*time.Second }),
+		"heat":                  turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > 2*time.Second }),
+		"a table that fills up": turning(4500, 0.6, func(l racetest.Life) bool { return l.Served > 12000 }),
+		"a queue":               {Rate: 10000, Deferred: 300 * time.Microsecond},
+	} {
+		t.Run(name, func(t *testing.T) {
+			for seed := range int64(10) {
+				r, outcome, _ := gate(t, seed, racetest.App{Rate: 3500}, app, flipping)
+				if outcome.Outcome == record.GatePassed || r.Verdict.Kind != record.Undecided && slices.Contains(r.Verdict.Best, "2-new/direct") {
+					t.Errorf("seed %d: %s %s %+v", seed, r.Verdict.Summary, outcome.Summary, r.Contenders[1].Sustained)
+				}
+			}
+		})
+	}
+}
+
+func TestADisagreementIsShownAndWidensTheIntervals(t *testing.T) {
+	r, outcome, _ := gate(t, 1, racetest.App{Rate: 3500}, racetest.App{Rate: 12000, Limit: 2000, Burst: 2000}, func(*trial) {})
+	wantWarnings(t, r, "slices-disagree")
+	c := r.Contenders[1]
+	within(t, "sustained throughput", c.Sustained.RPS, 2000, 0.03)
+	if c.RPSInterval.Low > 2000 || c.Ratio.Low > 2000.0/3500 || !strings.Contains(r.Verdict.Summary, " requests a second under unbroken load") {
+		t.Errorf("throughput %+v, ratio %+v: %s", c.RPSInterval, c.Ratio, r.Verdict.Summary)
+	}
+	if outcome.Outcome != record.GateFailed || !strings.Contains(outcome.Summary, "under unbroken load") {
+		t.Error(outcome.Summary)
+	}
+}
+
+func TestTheAdviceOnADisagreementWorks(t *testing.T) {
+	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > time.Second })})
+	tr.lab.Method.Warmup, tr.lab.Method.Slice, tr.group.Budget = 15*time.Second, 10*time.Second, 5*time.Minute
+	r := tr.race(t)
+	wantWarnings(t, r)
+	wantVerdict(t, r.Verdict, record.Winner, "a/direct")
+}
+
+func TestAnAppThatRestingHarmsIsNotBeaten(t *testing.T) {
+	drowsy := turning(2500, 2, func(l racetest.Life) bool { return l.Unbroken > 40*time.Millisecond })
+	r := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": {Rate: 3000}, "c/direct": drowsy}).race(t)
+	if r.Verdict.Kind != record.Undecided || !slices.Contains(r.Verdict.Best, "c/direct") {
+		t.Errorf("%+v", r.Verdict)
+	}
+	if _, outcome, _ := gate(t, 1, racetest.App{Rate: 3500}, drowsy, func(*trial) {}); outcome.Outcome != record.GateUndecided {
+		t.Error(outcome.Summary)
+	}
+}
+
+func TestHonestAppsAreRarelyDoubted(t *testing.T) {
+	for _, flips := range []time.Duration{300 * time.Millisecond, 2 * time.Second, 5 * time.Second} {
+		const runs = 60
+		doubted := 0
+		for seed := range int64(runs) {
+			r, _, _ := gate(t, seed, racetest.App{Rate: 9000}, racetest.App{Rate: 9000}, func(tr *trial) { tr.Flips, tr.BootSpread = flips, 0.02 })
+			if hasWarning(r, "slices-disagree", "not-steady") {
+				doubted++
+			}
+		}
+		t.Logf("a machine that flips every %v: %d of %d runs", flips, doubted, runs)
+		if doubted > runs/20 {
+			t.Errorf("a machine that flips every %v had honest apps doubted in %d of %d runs", flips, doubted, runs)
+		}
+	}
+}
+
+func TestASmallBudgetIsUnaudited(t *testing.T) {
+	tr := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 4500}})
+	tr.group.Budget = 3 * time.Second
+	r := tr.race(t)
+	wantWarnings(t, r, "unaudited")
+	if !strings.Contains(r.Warnings[0].Message, "--budget 30s") || r.Contenders[0].Sustained != nil {
+		t.Errorf("%+v", r.Warnings)
+	}
+}
+
+func TestDeferredWorkIsChargedHoweverLongItTakes(t *testing.T) {
+	for _, slice := range []time.Duration{0, 100 * time.Millisecond, 500 * time.Millisecond} {
+		for _, tick := range []time.Duration{4 * time.Millisecond, 10 * time.Millisecond} {
+			tr := newTrial(1, apps{"a/direct": {Rate: 10000, Deferred: 160 * time.Microsecond}, "b/direct": {Rate: 5000}})
+			tr.lab.Method.Slice, tr.TickLength = slice, tick
+			r := tr.race(t)
+			c := r.Contenders[0]
+			within(t, "throughput", c.RPS, 3846, 0.01)
+			within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 260, 0.01)
+			within(t, "the rival's throughput", r.Contenders[1].RPS, 5000, 0.02)
+			within(t, "responses over wall time", float64(c.Measured.OK)/c.Measured.WallS, 10000, 0.01)
+			if len(c.Corrections) != 1 || c.Corrections[0].Name != record.CorrectDeferred {
+				t.Errorf("corrections %+v", c.Corrections)
+			}
+		}
+	}
+}
+
+func TestWakingUpIsNotHeldAgainstAContender(t *testing.T) {
+	sleepy := turning(9000, 0.75, func(l racetest.Life) bool { return l.Unbroken < 10*time.Millisecond })
+	r := newTrial(1, apps{"a/direct": {Rate: 8400}, "b/direct": sleepy}).race(t)
+	wantVerdict(t, r.Verdict, record.Winner, "b/direct")
+	c := r.Contenders[1]
+	within(t, "throughput", c.RPS, 9000, 0.005)
+	within(t, "CPU per request", c.Tiers[0].CPUPerRequest, 1e6/9000, 0.015)
+	if len(c.Corrections) != 1 || c.Corrections[0].Name != record.CorrectWakingUp {
+		t.Fatalf("corrections %+v", c.Corrections)
+	}
+	within(t, "what was measured, corrected", float64(c.Measured.OK)/c.Measured.WallS*c.Corrections[0].Factor, c.RPS, 0.015)
+}
+
+func TestBackgroundWorkIsChargedToNoRival(t *testing.T) {
+	r := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 9000, Background: 0.3}}).race(t)
+	within(t, "the quiet app's throughput", r.Contenders[0].RPS, 9000, 0.01)
+	within(t, "the busy app's throughput", r.Contenders[1].RPS, 6300, 0.01)
+}
+
+func TestGate(t *testing.T) {
+	always := func(int, int64) bool { return true }
+	plain, broken := racetest.App{Rate: 9000}, racetest.App{StartErr: errors.New("exited")}
+	for name, tc := range map[string]struct {
+		old, now          racetest.App
+		spread, generator float64
+		outcome           string
+		usable            bool
+	}{
+		"the same":                {plain, plain, 0.01, 1e6, record.GatePassed, true},
+		"a small loss":            {plain, racetest.App{Rate: 8800}, 0.01, 1e6, record.GatePassed, true},
+		"a 15% loss":              {plain, racetest.App{Rate: 7650}, 0.01, 1e6, record.GateFailed, true},
+		"a slow endpoint, slower": {racetest.App{Rate: 200}, racetest.App{Rate: 154}, 0.03, 1e6, record.GateFailed, true},
+		"noise":                   {plain, racetest.App{Rate: 8550}, 0.1, 1e6, record.GateUndecided, true},
+		"a loss out of sight":     {racetest.App{Rate: 40000}, racetest.App{Rate: 20000}, 0, 9000, record.GateUndecided, true},
+		"new is broken":           {plain, broken, 0, 1e6, record.GateFailed, true},
+		"old is broken":           {broken, plain, 0, 1e6, record.GateUndecided, false},
+		"an error page":           {plain, answering(always, 200, "Fatal error: no database"), 0, 1e6, record.GateFailed, true},
+		"a redirect":              {plain, answering(always, 302, "hello"), 0, 1e6, record.GateFailed, true},
+		"new is not steady":       {racetest.App{Rate: 500}, unsettled, 0, 1e6, record.GateUndecided, true},
+		"and slow all the same":   {plain, unsettled, 0, 1e6, record.GateFailed, true},
+		"old is not steady":       {unsettled, plain, 0, 1e6, record.GateUndecided, true},
+	} {
+		_, outcome, usable := gate(t, 1, tc.old, tc.now, func(tr *trial) { tr.BootSpread, tr.GeneratorRate = tc.spread, tc.generator })
+		if outcome.Outcome != tc.outcome || usable != tc.usable {
+			t.Errorf("%s: %s, usable %t: %s", name, outcome.Outcome, usable, outcome.Summary)
+		}
+	}
+	_, outcome, _ := gate(t, 1, plain, answering(always, 302, "hello"), func(tr *trial) { tr.lab.Gate.AllowDifferent = true })
+	if outcome.Outcome != record.GatePassed {
+		t.Errorf("with --allow-different: %s", outcome.Summary)
+	}
+}

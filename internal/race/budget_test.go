@@ -1,0 +1,118 @@
+package race_test
+
+import (
+	"flag"
+	"fmt"
+	"math"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/race/racetest"
+	"github.com/servebench/servebench/internal/record"
+)
+
+var races = flag.Int("races", 10, "simulated races in each cell of TestFalseWinners")
+
+// Among identical contenders any winner is false. From five on, the last two are
+// slower, so that they are rested.
+func TestFalseWinners(t *testing.T) {
+	for _, k := range []int{2, 5, 10} {
+		for _, flips := range []time.Duration{0, 700 * time.Millisecond} {
+			for _, most := range []time.Duration{0, 8} {
+				field := apps{}
+				for i := range k {
+					field[fmt.Sprintf("%c/direct", 'a'+i)] = racetest.App{Rate: 9000 / float64(1+i/max(2, k-2))}
+				}
+				winners, rested := 0, 0
+				for seed := range int64(*races) {
+					tr := newTrial(seed, field)
+					// With this much noise no interval fits within the 3% of a tie, which would hide false winners.
+					tr.Flips, tr.BootSpread, tr.group.Latency.Off = flips, 0.08, true
+					tr.group.Budget = time.Duration(k) * 5 * time.Second
+					tr.lab.Method.MaxBudget, tr.lab.Method.Slice = most*tr.group.Budget, 50*time.Millisecond
+					r := tr.race(t)
+					if r.Verdict.Kind == record.Winner {
+						winners++
+					}
+					if len(r.Contenders[k-1].BootRPS) < r.Boots {
+						rested++
+					}
+				}
+				n := float64(*races)
+				t.Logf("%2d contenders, flips %5v, up to %d budgets: %.1f%% false winners; some rested in %.0f%%", k, flips, max(1, most), 100*float64(winners)/n, 100*float64(rested)/n)
+				if float64(winners) > 0.05*n+3*math.Sqrt(0.05*0.95*n) || k > 2 && rested == 0 {
+					t.Errorf("%d contenders: %d false winners in %d races, %d with a rested contender", k, winners, *races, rested)
+				}
+			}
+		}
+	}
+}
+
+func TestFivePercentShowsOnAMachineThatFlips(t *testing.T) {
+	lost, tied := 0, 0
+	for seed := range int64(20) {
+		for rate, count := range map[float64]*int{9000 / 1.05: &lost, 9000: &tied} {
+			tr := newTrial(seed, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: rate}})
+			tr.group.Budget, tr.Flips, tr.BootSpread = 0, 700*time.Millisecond, 0.015
+			if v := tr.race(t).Verdict; v.Kind == record.Tie && rate == 9000 || v.Kind == record.Winner && rate < 9000 && v.Best[0] == "a/direct" {
+				*count++
+			}
+		}
+	}
+	if lost < 18 || tied < 16 {
+		t.Errorf("of 20 races, a costlier build lost %d, and identical ones tied in %d", lost, tied)
+	}
+}
+
+func TestBeatenContendersRest(t *testing.T) {
+	tr := newTrial(1, apps{"a/direct": {Rate: 3000}, "b/direct": {Rate: 9000}, "c/direct": {Rate: 8000}, "d/direct": {Rate: 4000}})
+	tr.group.Budget, tr.Flips = time.Minute, 20*time.Second
+	r := tr.race(t)
+	wantVerdict(t, r.Verdict, record.Winner, "b/direct")
+	for i, c := range r.Contenders {
+		if rested := len(c.BootRPS) < r.Boots; rested != (i == 3) {
+			t.Errorf("%s ran %d of %d boots", c.Name, len(c.BootRPS), r.Boots)
+		}
+	}
+	d := r.Contenders[3]
+	within(t, "the rested one's throughput over the baseline's", d.RPS/r.Contenders[0].RPS, 4.0/3, 0.01)
+	if d.OpenLoop.Windows != 3 || !slices.ContainsFunc(d.Corrections, func(c record.Correction) bool { return c.Name == record.CorrectRested }) {
+		t.Errorf("%d windows, corrections %+v", d.OpenLoop.Windows, d.Corrections)
+	}
+}
+
+func TestMaxBudgetIsSpentOnlyOnAnOpenQuestion(t *testing.T) {
+	run := func(rival racetest.App) record.Group {
+		tr := newTrial(3, apps{"a/direct": {Rate: 9000}, "b/direct": rival})
+		tr.BootSpread, tr.lab.Method.MaxBudget = 0.06, 160*time.Second
+		return tr.race(t).Group
+	}
+	if g := run(racetest.App{Rate: 4500}); g.BudgetS != 10 || g.Verdict.Kind != record.Winner || g.Looks != 4 {
+		t.Errorf("a clear race took %g s and %d looks: %s", g.BudgetS, g.Looks, g.Verdict.Summary)
+	}
+	if g := run(racetest.App{Rate: 8550}); g.BudgetS <= 10 || g.BudgetS > 160 || g.Verdict.Kind != record.Winner {
+		t.Errorf("a close race took %g s: %s", g.BudgetS, g.Verdict.Summary)
+	}
+	if g := run(unsettled); g.BudgetS != 10 {
+		t.Errorf("a race that no budget can settle took %g s", g.BudgetS)
+	}
+	r, outcome, _ := gate(t, 3, racetest.App{Rate: 9000}, racetest.App{Rate: 8750}, func(tr *trial) {
+		tr.BootSpread, tr.lab.Method.MaxBudget = 0.06, 10*time.Minute
+	})
+	if r.BudgetS <= 30 || outcome.Outcome != record.GatePassed {
+		t.Errorf("a close gate took %g s: %s", r.BudgetS, outcome.Summary)
+	}
+}
+
+func TestALeadThatSlicingCouldMakeNamesNoWinner(t *testing.T) {
+	field := apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 9150, Memory: 1 << 30}}
+	r := newTrial(1, field).race(t)
+	if c := r.Contenders[1]; r.Verdict.Kind != record.Undecided || c.Ratio.Low > 1 || !strings.Contains(r.Verdict.Summary, "--slice 1s") {
+		t.Errorf("ratio %+v: %s", c.Ratio, r.Verdict.Summary)
+	}
+	advised := newTrial(1, field)
+	advised.lab.Method.Slice, advised.group.Budget = time.Second, 10*time.Minute
+	wantVerdict(t, advised.race(t).Verdict, record.Tie, "a/direct", "b/direct")
+}

@@ -1,0 +1,103 @@
+package race
+
+import (
+	"slices"
+	"time"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/judge"
+	"github.com/servebench/servebench/internal/stack"
+)
+
+func totalCPU(tiers []stack.TierUsage) (sum time.Duration) {
+	for _, tier := range tiers {
+		sum += tier.CPU
+	}
+	return sum
+}
+
+// usedSince subtracts two cumulative readings.
+func usedSince(before, after []stack.TierUsage) []stack.TierUsage {
+	used := slices.Clone(after)
+	for i := range min(len(before), len(used)) {
+		used[i].CPU = max(0, used[i].CPU-before[i].CPU)
+		used[i].Processes = slices.Clone(used[i].Processes)
+		for j, now := range used[i].Processes {
+			if k := slices.IndexFunc(before[i].Processes, func(p stack.ProcessUsage) bool { return p.PID == now.PID }); k >= 0 {
+				used[i].Processes[j].CPU -= before[i].Processes[k].CPU
+			}
+		}
+	}
+	return used
+}
+
+func (e *entry) tier(u stack.TierUsage) *judge.TierUse {
+	i := slices.IndexFunc(e.Tiers, func(tier *judge.TierUse) bool { return tier.Name == u.Name })
+	if i < 0 {
+		i, e.Tiers = len(e.Tiers), append(e.Tiers, &judge.TierUse{Name: u.Name, Program: u.Program})
+	}
+	return e.Tiers[i]
+}
+
+// addTiers divides the CPU that counts among the tiers, in proportion to what each used.
+func (e *entry) addTiers(used []stack.TierUsage, counted time.Duration) {
+	for _, u := range used {
+		tier := e.tier(u)
+		tier.CPU += time.Duration(float64(counted) * float64(u.CPU) / float64(max(1, totalCPU(used))))
+		var workers []time.Duration
+		for _, process := range u.Processes {
+			workers = append(workers, process.CPU)
+		}
+		tier.Workers = append(tier.Workers, workers)
+	}
+}
+
+func (e *entry) notePeaks(usage []stack.TierUsage) {
+	for _, u := range usage {
+		tier := e.tier(u)
+		tier.PeakMemory = max(tier.PeakMemory, u.PeakMemory, u.Memory)
+	}
+}
+
+func (e *entry) addGenerators(r *generator.Result) {
+	for _, g := range r.Generators {
+		i := slices.IndexFunc(e.Generators, func(u *judge.GeneratorUse) bool { return u.Name == g.Name })
+		if i < 0 {
+			i, e.Generators = len(e.Generators), append(e.Generators, &judge.GeneratorUse{Name: g.Name})
+		}
+		use := e.Generators[i]
+		use.CPU += g.CPU
+		use.ThreadTime += time.Duration(g.Threads) * r.Duration
+		use.Requests += g.Requests
+	}
+}
+
+// watchCPUs starts to follow where the time of the servers' and the generator's
+// CPUs goes. The function that it returns takes what the servers used meanwhile.
+func (f *Field) watchCPUs() func(servers time.Duration) {
+	machine := f.lab.Machine
+	began, ownBefore := machine.Now(), machine.OwnCPU()
+	watch := func(use *judge.CPUUse, cpus []int) func(ours time.Duration) {
+		before, known := machine.Times(cpus)
+		return func(ours time.Duration) {
+			if after, ok := machine.Times(cpus); ok && known && len(cpus) > 0 {
+				spent := after.Since(before)
+				use.Total += time.Duration(len(cpus)) * machine.Now().Sub(began)
+				use.Idle += spent.Idle
+				use.Stolen += spent.Stolen
+				use.Interrupts += spent.Interrupts
+				use.Ours += ours
+			}
+		}
+	}
+	endServers, endGenerator := watch(&f.ServerCPUs, f.lab.ServerCPUs), watch(&f.GeneratorCPUs, f.lab.GeneratorCPUs)
+	return func(servers time.Duration) {
+		own := machine.OwnCPU() - ownBefore
+		if f.Machine.SharedCPU || f.Machine.Remote {
+			endServers(servers + own)
+			return
+		}
+		endServers(servers)
+		endGenerator(own)
+	}
+}

@@ -1,0 +1,129 @@
+package race
+
+import (
+	"context"
+	"fmt"
+	"time"
+
+	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/judge"
+	"github.com/servebench/servebench/load"
+)
+
+const (
+	// warmBurst is the shortest burst of a warm-up, and warmRequests the fewest
+	// requests from which its speed is read.
+	warmBurst    = 50 * time.Millisecond
+	warmRequests = 30
+	// shortestWarmup opens the connections, and lets a heap reach its size.
+	shortestWarmup = 100 * time.Millisecond
+	// briefWarmup is one so short that a change in the machine's speed may be all that asked for it.
+	briefWarmup = 3 * time.Second
+	// compilerPace is how often a JIT's threads are read, which takes milliseconds.
+	compilerPace = 500 * time.Millisecond
+)
+
+// warmUp loads each contender in turn, without a break.
+func (b *Boot) warmUp(ctx context.Context) error {
+	f := b.field
+	lengths := f.warmups()
+	return each(b.Shuffled(), func(l *Lane) (err error) {
+		switch {
+		case f.Method.Warmup > 0:
+			err = l.warm(ctx, f.Method.Warmup, func(*judge.Warming) bool { return false })
+		case f.Booted == 1:
+			err = l.warmUntilSteady(ctx)
+		default:
+			err = l.warmAgain(ctx, lengths[l.entry])
+		}
+		if err == nil && l.OK() {
+			l.restAfterWarmup(ctx)
+		}
+		return err
+	})
+}
+
+// warmups has each contender's warm-up in the boots after the first. Those on one
+// via that need about as much get the same, so that the chance of what the first
+// boot saw cannot favour one of two builds in every later boot.
+func (f *Field) warmups() map[*entry]time.Duration {
+	lengths := map[*entry]time.Duration{}
+	for _, e := range f.running() {
+		lengths[e] = max(f.Method.Warmup, e.warmFor)
+		for _, other := range f.running() {
+			if other.Via.Name == e.Via.Name && other.warmFor <= max(4*e.warmFor, briefWarmup) {
+				lengths[e] = max(lengths[e], other.warmFor)
+			}
+		}
+	}
+	return lengths
+}
+
+// warmUntilSteady finds out, in the first boot, how much warm-up a contender needs.
+func (l *Lane) warmUntilSteady(ctx context.Context) error {
+	earlier := l.loaded
+	e := l.entry
+	settled := func(w *judge.Warming) bool { return w.Settled() && w.Elapsed >= e.leastWarmup }
+	if err := l.warm(ctx, l.field.WarmupLimit, settled); err != nil || !l.OK() {
+		return err
+	}
+	e.warmFor = shortestWarmup
+	if w := e.Warmups[0]; w.Steady {
+		e.warmFor = min(max(enough(earlier+w.Needed()), e.leastWarmup/2), l.field.WarmupLimit)
+	}
+	return nil
+}
+
+// lengthenWarmups asks twice the load that an audit's boot had for each contender
+// that it made faster, and says whether there is one that could get more.
+func (f *Field) lengthenWarmups() (lengthened bool) {
+	for _, e := range f.running() {
+		if f.Outgrown(e.Entry) && e.Warmups[0].Steady && e.Warmups[0].Elapsed < f.WarmupLimit {
+			e.leastWarmup, lengthened = 2*(e.Warmups[len(e.Warmups)-1].Elapsed+f.plan.audit), true
+		}
+	}
+	return lengthened
+}
+
+// enough adds a quarter to the load after which a speed was reached, for a boot on a slower machine.
+func enough(reached time.Duration) time.Duration { return max(shortestWarmup, reached*5/4) }
+
+func (l *Lane) warmAgain(ctx context.Context, length time.Duration) error {
+	e := l.entry
+	first := e.Warmups[0]
+	return l.warm(ctx, l.field.WarmupLimit, func(w *judge.Warming) bool {
+		if (e.warmFor <= briefWarmup || !first.GainedMuch()) && w.Matches(first) {
+			e.warmFor = min(e.warmFor, enough(w.Elapsed))
+		}
+		return w.Elapsed >= length && (!w.Compiling() || !first.Steady)
+	})
+}
+
+// warm sends one burst after another until done says so, or limit is reached.
+func (l *Lane) warm(ctx context.Context, limit time.Duration, done func(*judge.Warming) bool) error {
+	w := judge.Warming{Limit: limit}
+	var compilerRead time.Duration
+	activity := "warming up " + l.Name()
+	l.field.progress(activity)
+	for length := warmBurst; !w.Steady && w.Elapsed < limit; {
+		r, err := l.untimed(ctx, load.Burst{Duration: min(length, limit-w.Elapsed)})
+		if r == nil {
+			return err
+		}
+		w.Add(r.RPS(), r.Duration)
+		if (l.entry.compiles || l.field.Booted == 1) && w.Elapsed >= compilerRead {
+			cpu := l.server.Compiling()
+			w.NoteCompiler(cpu)
+			l.entry.compiles, compilerRead = l.entry.compiles || cpu > 0, w.Elapsed+compilerPace
+		}
+		w.Steady = done(&w)
+		length = max(warmBurst, w.Elapsed/100, 4*r.Latency.Mean(), min(time.Second, warmRequests*r.Duration/time.Duration(r.OK)))
+		if w.Elapsed >= time.Second {
+			l.field.progress(fmt.Sprintf("%s: %s a second after %s", activity, format.Rate(r.RPS()), format.Duration(w.Elapsed.Truncate(time.Second))))
+		}
+	}
+	w.Steady = w.Steady || !w.StillImproving()
+	l.entry.Warmups = append(l.entry.Warmups, w)
+	l.hangUp()
+	return nil
+}

@@ -1,0 +1,97 @@
+package race_test
+
+import (
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/race/racetest"
+	"github.com/servebench/servebench/internal/record"
+)
+
+// jit starts a dozen times slower than it ends, and gains evenly in that much load.
+func jit(rate float64, load time.Duration) racetest.App {
+	return racetest.App{Rate: rate, Speed: func(l racetest.Life) float64 {
+		return (1 + 11*min(1, l.Loaded.Seconds()/load.Seconds())) / 12
+	}}
+}
+
+func TestAJITIsMeasuredWarm(t *testing.T) {
+	for seed := range int64(10) {
+		tr := newTrial(seed, apps{"c1/direct": jit(2500, 2*time.Second), "stock/direct": jit(6750, 30*time.Second)})
+		tr.group.Budget, tr.Flips = 0, 700*time.Millisecond
+		r := tr.race(t)
+		wantVerdict(t, r.Verdict, record.Winner, "stock/direct")
+		within(t, "ratio", r.Contenders[1].Ratio.Estimate, 2.7, 0.1)
+		if c1, stock := r.Contenders[0].Warmup, r.Contenders[1].Warmup; !stock.Steady || stock.Seconds < 27 || c1.Seconds > 15 || r.Boots > 5 {
+			t.Errorf("seed %d: warm-ups %+v and %+v, in %d boots", seed, c1, stock, r.Boots)
+		}
+	}
+}
+
+func TestAPlateauIsWaitedOutWhileTheCompilerWorks(t *testing.T) {
+	late := racetest.App{Rate: 6000, Compiles: 20 * time.Second, Speed: func(l racetest.Life) float64 {
+		if l.Loaded < 20*time.Second {
+			return 0.3
+		}
+		return 1
+	}}
+	r := newTrial(1, apps{"a/direct": late}).race(t)
+	wantWarnings(t, r)
+	within(t, "throughput", r.Contenders[0].RPS, 6000, 0.01)
+}
+
+func TestAWarmupThatEndedTooSoonIsDoneAgain(t *testing.T) {
+	late := turning(2000, 2.5, func(l racetest.Life) bool { return l.Loaded > 4*time.Second })
+	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": late})
+	tr.group.Budget = 0
+	r := tr.race(t)
+	wantWarnings(t, r)
+	wantVerdict(t, r.Verdict, record.Winner, "b/direct")
+	within(t, "throughput", r.Contenders[1].RPS, 5000, 0.01)
+
+	// With the user's own warm-up there is no second try, and no winner.
+	tr = newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": late})
+	tr.group.Budget, tr.lab.Method.Warmup = 0, time.Second
+	r = tr.race(t)
+	wantWarnings(t, r, "warming-up")
+	wantVerdict(t, r.Verdict, record.Undecided, "a/direct", "b/direct")
+}
+
+func TestNobodyWinsAgainstAnAppThatIsNotSteady(t *testing.T) {
+	field := apps{"c1/direct": {Rate: 2500}, "stock/direct": jit(6750, 50*time.Second)}
+	tr := newTrial(1, field)
+	tr.lab.Method.MaxWarmup = 10 * time.Second
+	r := tr.race(t)
+	wantWarnings(t, r, "not-steady")
+	wantVerdict(t, r.Verdict, record.Undecided, "c1/direct", "stock/direct")
+	if tr.Loaded > 30*time.Second || r.Verdict.BudgetToSettleS != 0 || !strings.Contains(r.Warnings[0].Message, "--max-warmup 2m") {
+		t.Errorf("it was waited for again, or the advice is wrong: %v under load, %+v, %+v", tr.Loaded, r.Verdict, r.Warnings)
+	}
+
+	advised := newTrial(1, field)
+	advised.lab.Method.MaxWarmup = 2 * time.Minute
+	wantVerdict(t, advised.race(t).Verdict, record.Winner, "stock/direct")
+}
+
+func TestTheUsersWarmupReplacesOurs(t *testing.T) {
+	for warmup, codes := range map[time.Duration][]string{4 * time.Second: {"warming-up"}, 20 * time.Second: nil} {
+		tr := newTrial(1, apps{"a/direct": jit(6000, 10*time.Second)})
+		tr.lab.Method.Warmup = warmup
+		r := tr.race(t)
+		wantWarnings(t, r, codes...)
+		within(t, "warm-up", r.Contenders[0].Warmup.Seconds, warmup.Seconds(), 0.01)
+	}
+}
+
+func TestTwoBuildsGetTheSameWarmup(t *testing.T) {
+	// Both creep up for ever, too slowly to notice; the first boot sees one settle sooner.
+	creeping := func(settles time.Duration) racetest.App {
+		return racetest.App{Rate: 5000, Speed: func(l racetest.Life) float64 {
+			return jit(1, settles).Speed(l) * (1 + 0.005*l.Loaded.Seconds())
+		}}
+	}
+	r := newTrial(1, apps{"a/direct": creeping(3 * time.Second), "b/direct": creeping(8 * time.Second)}).race(t)
+	a, b := r.Contenders[0].BootRPS, r.Contenders[1].BootRPS
+	within(t, "the ratio in the second boot", a[1]/b[1], 1, 0.005)
+}

@@ -1,0 +1,23 @@
+package record
+
+// CPUPerRequest is that of all tiers together, in microseconds.
+func (c Contender) CPUPerRequest() (sum float64) {
+	for _, tier := range c.Tiers {
+		sum += tier.CPUPerRequest
+	}
+	return sum
+}
+
+// PeakMemory is the sum of the tiers' peaks, in bytes.
+func (c Contender) PeakMemory() (sum int64) {
+	for _, tier := range c.Tiers {
+		sum += tier.PeakMemoryBytes
+	}
+	return sum
+}
+
+// Unsteady says that it was still getting faster when its warm-up ended.
+func (c Contender) Unsteady() bool { return c.Warmup != nil && !c.Warmup.Steady }
+
+// Disagrees says that unbroken load did not bear its slices out.
+func (c Contender) Disagrees() bool { return c.Sustained != nil && c.Sustained.Disagrees }
