@@ -237,6 +237,8 @@ func TestLargeBodies(t *testing.T) {
 
 func TestCompare(t *testing.T) {
 	counted := func(format string) app { return func(n int) string { return fmt.Sprintf(format, n) } }
+	inTurn := func(bodies ...string) app { return func(n int) string { return bodies[n%len(bodies)] } }
+	const rows, page = `{"code":200,"rows":[1,2]}`, "<html><h1>Shop</h1><ul><li>apples and pears</li><li>red wine</li></ul></html>"
 	for _, tc := range []struct {
 		old, now app
 		kind     answer.Kind
@@ -256,6 +258,12 @@ func TestCompare(t *testing.T) {
 		{always(`{"a":1}`), always("Fatal error"), answer.OtherKind, "not JSON"},
 		{always("Welcome to the shop"), always("The database is gone"), answer.OtherKind, "database"},
 		{always(strings.Repeat("row ", 50)), always(strings.Repeat("row ", 24)), answer.OtherKind, "96 bytes"},
+		{always(rows), inTurn(rows, `{"message":"try later"}`), answer.OtherKind, "in some responses, the field .code is missing"},
+		{always(rows), inTurn(rows, `{"code":200,"rows":null}`), answer.OtherKind, ".rows is null"},
+		{always(rows), inTurn(rows, `{"code":500,"rows":[0,0]}`), answer.OtherKind, "500"},
+		{always(page), inTurn(page, "<html>Come back later</html>"), answer.OtherKind, "Come back"},
+		{inTurn(rows, `{"code":200}`), inTurn(`{"code":200}`, rows), answer.Same, ""},
+		{always(rows), inTurn(`{"code":200,"rows":[1,2],"a":1}`, `{"code":200,"rows":[1,2],"a":2}`), answer.Edited, ".a is new"},
 	} {
 		if got := answer.Compare(learn(tc.old, 32), learn(tc.now, 32)); got.Kind != tc.kind || !strings.Contains(got.Text, tc.text) {
 			t.Errorf("%s to %s: %+v, want %s with %q", tc.old(1), tc.now(1), got, tc.kind, tc.text)

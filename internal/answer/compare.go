@@ -37,6 +37,9 @@ func Compare(old, now *Reference) Difference {
 	if i := slices.IndexFunc(changes, func(c change) bool { return c.lost }); i >= 0 {
 		return Difference{OtherKind, changes[i].String()}
 	}
+	if lack := old.lackIn(now); lack != "" {
+		return Difference{OtherKind, "in some responses, " + lack}
+	}
 	bothFree := slices.ContainsFunc(old.model.text, token.free) && slices.ContainsFunc(now.model.text, token.free)
 	switch {
 	case 2*now.model.longest < old.model.shortest && (len(changes) > 0 || old.model.json != nil || len(old.model.text) > 1),
@@ -46,6 +49,40 @@ func Compare(old, now *Reference) Difference {
 		return Difference{Edited, changes[0].String()}
 	}
 	return Difference{Kind: Same}
+}
+
+// lackIn says how one of the other's several bodies is of another kind, or "".
+// Errors that are frequent from the start have been learned there as variation.
+func (r *Reference) lackIn(other *Reference) string {
+	if len(other.bodies) < 2 {
+		return ""
+	}
+	least, most := r.trouble()
+	theirLeast, _ := other.trouble()
+	for _, body := range other.bodies {
+		if r.accepts(body) {
+			continue
+		}
+		alone := newModel([]sample{body}, false)
+		changes := r.model.changes(alone)
+		if i := slices.IndexFunc(changes, func(c change) bool { return c.lost }); i >= 0 {
+			return changes[i].String()
+		}
+		if kept, all := r.model.wordsIn(alone); 2*kept < all || least == most && body.trouble() > max(most, theirLeast) {
+			return bytesDiffer(r.first, body)
+		}
+	}
+	return ""
+}
+
+// trouble is the range of the signs of it in the bodies that were learned from.
+func (r *Reference) trouble() (least, most int) {
+	least = r.first.trouble()
+	for _, body := range r.bodies {
+		signs := body.trouble()
+		least, most = min(least, signs), max(most, signs)
+	}
+	return least, most
 }
 
 // Disagreement says how the answer through one via differs from the usual one of
@@ -77,31 +114,35 @@ func bodyChanges(old, now *Reference) []change {
 	return slices.DeleteFunc(changes, change.incidental)
 }
 
-// mostlyDifferent says whether under half of the fixed words of two texts are in
-// the other text too. Words with digits are values, and are left out.
+// mostlyDifferent says whether under half of the fixed words of two texts are in the other text too.
 func mostlyDifferent(a, b *Reference) bool {
-	shared, all := 0, 0
-	for _, pair := range [][2]*Reference{{a, b}, {b, a}} {
-		if pair[0].model.json != nil {
-			return false
-		}
-		bare := func(t token) string { return strings.ToLower(strings.Trim(t.text, ".")) }
-		theirs := map[string]int{}
-		for _, t := range pair[1].model.text {
-			for _, word := range tokenize(t.text) { // a gap's example may be several words
-				theirs[bare(word)]++
-			}
-		}
-		for _, t := range pair[0].model.text {
-			if !t.fixedWord() || hasDigit(t.text) {
-				continue
-			}
-			all++
-			if theirs[bare(t)] > 0 {
-				theirs[bare(t)]--
-				shared++
-			}
+	keptOfA, allOfA := a.model.wordsIn(b.model)
+	keptOfB, allOfB := b.model.wordsIn(a.model)
+	return 2*(keptOfA+keptOfB) < allOfA+allOfB
+}
+
+// wordsIn counts the fixed words of a text, and those that another text has too.
+// Words with digits are values, and are left out.
+func (m *model) wordsIn(other *model) (kept, all int) {
+	if m.json != nil || other.json != nil {
+		return 0, 0
+	}
+	bare := func(t token) string { return strings.ToLower(strings.Trim(t.text, ".")) }
+	theirs := map[string]int{}
+	for _, t := range other.text {
+		for _, word := range tokenize(t.text) { // a gap's example may be several words
+			theirs[bare(word)]++
 		}
 	}
-	return 2*shared < all
+	for _, t := range m.text {
+		if !t.fixedWord() || hasDigit(t.text) {
+			continue
+		}
+		all++
+		if theirs[bare(t)] > 0 {
+			theirs[bare(t)]--
+			kept++
+		}
+	}
+	return kept, all
 }
