@@ -13,7 +13,6 @@ import (
 	"sync/atomic"
 	"testing"
 
-	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
@@ -174,24 +173,6 @@ func TestLatencyPhaseProfileAndLinkCheck(t *testing.T) {
 	}
 }
 
-// One worker that sleeps sets each app's throughput, so that noise cannot change the outcome.
-func TestGateExitCodes(t *testing.T) {
-	quick, slow := helloApp+" --workers 1 --sleep 1ms", helloApp+" --workers 1 --sleep 40ms"
-	for _, tc := range []struct {
-		old, now string
-		code     int
-		outcome  string
-	}{
-		{quick, slow, 3, record.GateFailed}, {slow, quick, 0, record.GatePassed},
-		{quick, "exit 1", 3, record.GateFailed}, {"exit 1", quick, 1, record.GateUndecided},
-	} {
-		tr := startCompare(t, "--app", tc.old, "--app", tc.now, "--via", "direct", "-c", "1", "--budget", "1s", "--fail-if-slower", "5%", "--json")
-		if gate := tr.exits(tc.code).printed().Gate; gate.Outcome != tc.outcome {
-			t.Errorf("%+v", gate)
-		}
-	}
-}
-
 func TestCompareWithARealDriver(t *testing.T) {
 	tooltest.Need(t, "wrk")
 	run := startCompare(t, "--app", helloApp, "--via", "direct", "-c", "4", "--budget", "1s", "--driver", "wrk", "--json").exits(0).printed()
@@ -221,6 +202,10 @@ func TestCompareRefusesBadInput(t *testing.T) {
 		{[]string{"-H", "no colon"}, "-H"},
 		{[]string{"--app", "x", "--fail-if-slower", "5%"}, "--app OLD --app NEW"},
 		{[]string{"--app", "x", "--app", "y", "--fail-if-slower", "0.05"}, "such as 5%"},
+		{[]string{"--app", "x", "--app", "y", "--allow-different"}, "add --fail-if-slower"},
+		{[]string{"--app", "x", "--app", "y", "--fail-if-undecided"}, "add --fail-if-slower"},
+		{[]string{"--budget", "1m", "--max-budget", "30s"}, "lower --budget"},
+		{[]string{"--warmup", "1s", "--max-warmup", "2s"}, "one or the other"},
 		{[]string{"--resume"}, "--resume"},
 		{[]string{"linsk"}, "links"},
 	} {

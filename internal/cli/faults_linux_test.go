@@ -128,6 +128,17 @@ func TestResumeFinishesAnInterruptedStudy(t *testing.T) {
 	wantText(t, compareIn(t, tr.cmd.Dir, "--resume", "run").start().exits(2).stderr.String(), "finished")
 }
 
+func TestAResumedGateStaysAGate(t *testing.T) {
+	tr := startCompare(t, "--app", quickApp, "--app", slowApp, "--via", "direct", "-c", "1", "--budget", "2s", "--warmup", "50ms", "--fail-if-slower=5%")
+	tr.until(tr.booted(0))
+	if err := tr.cmd.Process.Signal(os.Interrupt); err != nil {
+		t.Fatal(err)
+	}
+	tr.exits(130)
+	wantText(t, compareIn(t, tr.cmd.Dir, "--resume", "run").start().exits(2).stderr.String(), "--fail-if-slower")
+	compareIn(t, tr.cmd.Dir, "--resume", "run", "--fail-if-slower", "5%").start().exits(3)
+}
+
 func TestATakenPortIsNamed(t *testing.T) {
 	taken, err := net.Listen("tcp", "127.0.0.1:0")
 	if err != nil {

@@ -176,5 +176,15 @@ func pythonApp(t *testing.T, mode string) string {
 	return "'" + tooltest.Need(t, "python3") + "' '" + script + "' " + mode
 }
 
+// javaApp compiles testdata/App.java, with every lint on, and returns its command.
+func javaApp(t *testing.T) string {
+	t.Helper()
+	classes := t.TempDir()
+	if out, err := exec.Command(tooltest.Need(t, "javac"), "-Xlint:all", "-Werror", "-d", classes, "testdata/App.java").CombinedOutput(); err != nil {
+		t.Fatalf("%v: %s", err, out)
+	}
+	return "'" + tooltest.Need(t, "java") + "' -cp '" + classes + "' App"
+}
+
 // helloApp is the built-in app.
 const helloApp = "{servebench} app hello"

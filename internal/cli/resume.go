@@ -10,6 +10,7 @@ import (
 	"path/filepath"
 	"reflect"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
@@ -47,6 +48,8 @@ func (s *session) takeUp(saved *record.Run) error {
 		return errors.New("is of another study; repeat its command exactly, as 'servebench report' shows it, or start a new run")
 	case !saved.Partial:
 		return errors.New("is finished; see it with 'servebench report'")
+	case hasGate(saved.Command) && !hasGate(s.run.Command):
+		return errors.New("is a gate; pass its --fail-if-slower again, and any flag that adjusted it")
 	case !reflect.DeepEqual(saved.Host, s.run.Host):
 		s.warn("resumed-elsewhere", "The run was resumed on a machine with other settings, so compare contenders within a group only.")
 	}
@@ -61,6 +64,10 @@ func (s *session) takeUp(saved *record.Run) error {
 		s.groupWarnings[i] = slices.DeleteFunc(slices.Clone(saved.Warnings), func(w record.Warning) bool { return w.Group != g.Name || g.Name == "" })
 	}
 	return nil
+}
+
+func hasGate(command []string) bool {
+	return slices.ContainsFunc(command, func(arg string) bool { return strings.HasPrefix(arg, "--fail-if-slower") })
 }
 
 // planHash covers the study without its seed, and with secrets masked so that

@@ -43,6 +43,7 @@ var (
 	gcc = &bundle{name: "gcc", apt: []string{"g++", "gcc"}, selfContained: true, conda: "cxx-compiler"}
 	// Debian's Node.js loads parts of itself from /usr, so it cannot be unpacked.
 	node    = &bundle{name: "node", conda: "nodejs", brew: "node"}
+	jdk     = &bundle{name: "jdk", conda: "openjdk", brew: "openjdk"}
 	openssh = &bundle{name: "openssh", apt: []string{"openssh-client"}, conda: "openssh", brew: "openssh"}
 )
 
@@ -82,6 +83,8 @@ var catalog = []tool{
 		aliases: []string{"google-chrome", "chromium-browser", "/Applications/Google Chrome.app/Contents/MacOS/Google Chrome"},
 		bundle:  &bundle{name: "chromium", apt: []string{"chromium", "chromium-common", "fonts-dejavu-core"}}},
 	{name: "python3", bundle: &bundle{name: "python3", apt: []string{"python3"}, selfContained: true, conda: "python", brew: "python"}},
+	{name: "java", bundle: jdk},
+	{name: "javac", bundle: jdk},
 	{name: "node", bundle: node},
 	{name: "npm", bundle: node},
 	{name: "benchstat", versionFlag: "-h", versionless: true,
@@ -103,7 +106,7 @@ var groups = map[string][]string{
 	"suites":  {"nginx", "nginx-lua", "caddy", "haproxy", "mariadbd", "mariadb-install-db", "mariadb", "g++", "go"},
 	"drivers": {"wrk", "ab", "vegeta"},
 	"test": {"suites", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
-		"chromium", "python3", "benchstat", "actionlint"},
+		"chromium", "python3", "java", "javac", "benchstat", "actionlint"},
 	"lint": {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
 }
 
