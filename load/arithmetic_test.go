@@ -118,7 +118,7 @@ func TestSharesAddUp(t *testing.T) {
 
 // playSeries records one ok response in the middle of each second, on a fake clock.
 func playSeries(length time.Duration) []Second {
-	line := timeline{burst: Burst{Series: true}, meters: []*meter{{}, {}}}
+	line := timeline{burst: Burst{Series: true}, meters: []*meter{{step: time.Second}, {step: time.Second}}}
 	for at := time.Second / 2; at < length; at += time.Second {
 		line.meters[at/time.Second%2].record(at, true, time.Millisecond)
 		line.advance(at - 3*time.Second) // a collector that is late

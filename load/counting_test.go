@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"errors"
 	"net"
+	"net/http"
 	"strings"
 	"syscall"
 	"testing"
@@ -284,6 +285,22 @@ func TestSeriesAndProgress(t *testing.T) {
 		again, _ := json.Marshal(&decoded)
 		equal(t, "JSON", string(again), string(encoded))
 		equal(t, "median", decoded.Latency.Quantile(0.5), r.Latency.Quantile(0.5))
+	})
+}
+
+func TestAStepTakesThePlaceOfTheSecond(t *testing.T) {
+	eachEngine(t, func(t rig) {
+		url := handlerURL(t, func(http.ResponseWriter, *http.Request) {})
+		r := t.run(to(url, 2), Burst{Duration: 200 * time.Millisecond, Rate: 200, Step: 50 * time.Millisecond, Series: true})
+		var ok int64
+		for i, point := range r.Series {
+			equal(t, "the start of a point", point.Start, time.Duration(i)*50*time.Millisecond)
+			ok += point.OK
+		}
+		equal(t, "responses in the series", ok, r.OK)
+		if len(r.Series) < 4 || (Burst{Requests: 1, Step: time.Millisecond}).Validate() == nil {
+			t.Errorf("%d points, or a step of 1ms was accepted", len(r.Series))
+		}
 	})
 }
 

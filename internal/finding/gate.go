@@ -20,6 +20,7 @@ const (
 	GeneratorHides
 	NewIsInDoubt
 	OldIsInDoubt
+	Crowded
 	TooClose
 	Imprecise
 )
@@ -49,13 +50,22 @@ func (c Check) Reason() string {
 	return figures + map[Ground]string{
 		Loss:           ", a loss beyond " + margin + ".",
 		SustainedLoss:  " under unbroken load, a loss beyond " + margin + ".",
-		NoLoss:         ", which rules out a loss beyond " + margin + ".",
+		NoLoss:         ", which rules out a loss beyond " + margin + unbroken(c.New),
 		GeneratorHides: ", but the generator was the limit; compare CPU per request.",
 		NewIsInDoubt:   ", but " + inDoubt(c.New) + ".",
 		OldIsInDoubt:   ", but " + inDoubt(c.Old) + ".",
+		Crowded:        ", but one build took CPU from the other while it rested; turn its background work off.",
 		TooClose:       ", so near " + margin + " that short slices cannot tell; --slice 1s --budget 10m would.",
 		Imprecise:      ", which may or may not be beyond " + margin + "; raise --budget, or pass --max-budget.",
 	}[c.Ground]
+}
+
+// unbroken ends the sentence of a pass with how well the audit could see, which is less than the slices do.
+func unbroken(c record.Contender) string {
+	if c.Sustained == nil {
+		return "."
+	}
+	return fmt.Sprintf(" in slices. Unbroken load, good to about %.0f%%, did not contradict them.", 100*(c.Sustained.Noise-1))
 }
 
 func inDoubt(c record.Contender) string {

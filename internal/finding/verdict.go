@@ -20,6 +20,7 @@ const (
 	Generator
 	StillWarming
 	Disagreement
+	BusyRivals
 	SlicingBias
 )
 
@@ -77,6 +78,8 @@ func (o Outcome) doubt() string {
 	case o.Obstacle == Disagreement:
 		return fmt.Sprintf("%s is ahead in slices, but %s gave %s requests a second under unbroken load and %s in slices.",
 			name, o.Subject.Name, format.Rate(o.Subject.Sustained.RPS), format.Rate(o.Subject.RPS))
+	case o.Obstacle == BusyRivals:
+		return fmt.Sprintf("%s is ahead only if the CPU that resting contenders took would have served it; turn their background work off.", name)
 	case o.Obstacle == SlicingBias:
 		return fmt.Sprintf("%s has %s, a lead that short slices can make between unlike contenders; --slice 1s --budget 10m would tell.", name, o.lead())
 	case o.Lead.Low > 1:

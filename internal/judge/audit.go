@@ -59,6 +59,8 @@ type signs struct {
 	kept float64
 	// noise is how far the machine may have moved overall and nearby.
 	noise float64
+	// fine says that the slices were short ones, and no unbroken load themselves.
+	fine bool
 }
 
 func (ev *Evidence) signs(e *Entry) (s signs) {
@@ -79,7 +81,7 @@ func (ev *Evidence) signs(e *Entry) (s signs) {
 		s.shift += a.shift(cores) / n
 		s.kept += math.Log(a.After.sliced(cores)/a.Before.sliced(cores)) / n
 	}
-	s.noise = ev.noise(e) / math.Sqrt(n)
+	s.noise, s.fine = ev.noise(e)/math.Sqrt(n), ev.Slice < unbiasedSlice
 	return s
 }
 
@@ -94,6 +96,7 @@ func (s signs) disagree() bool {
 	// else a machine that has. It then takes a wider gap to tell.
 	return s.beyond(max(s.noise, leastDisagreement), s.overall, s.nearby, s.nearby-s.kept) && s.beyond(leastDisagreement+s.noise/2, s.each...) ||
 		s.beyond(max(3*s.noise, leastDisagreement), s.overall, s.nearby) ||
+		s.fine && s.overall < 0 && s.beyond(max(2*s.noise, leastLoss), s.overall, s.nearby) && s.beyond(leastLoss, s.each...) ||
 		s.beyond(leastDisagreement, s.overall, s.nearby, s.busier) ||
 		s.beyond(leastDisagreement, s.shift) && s.beyond(leastDisagreement/3, s.overall)
 }
@@ -149,6 +152,7 @@ func (ev *Evidence) sustained(e *Entry) *record.Sustained {
 func (ev *Evidence) DueForAudit() (due []*Entry) {
 	racing := ev.racing()
 	var bearing []record.Contender
+	apps := map[string]bool{}
 	for _, field := range fields(racing) {
 		order := ev.race(field).Order()
 		for place, i := range order {
@@ -158,7 +162,9 @@ func (ev *Evidence) DueForAudit() (due []*Entry) {
 			if warm := ev.entry(c.Name).Warmups; len(warm) > 0 && warm[0].Speed() > hint*c.RPS {
 				hope = warm[0].Speed()
 			}
-			if ev.Gate || place < 2 || hope >= nearLeader*field[order[0]].RPS || c.Disagrees() {
+			leadsApp := !apps[c.App] && len(apps) < auditedApps
+			apps[c.App] = true
+			if ev.Gate || place < 2 || leadsApp || hope >= nearLeader*field[order[0]].RPS || c.Disagrees() {
 				bearing = append(bearing, c)
 			}
 		}

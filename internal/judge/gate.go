@@ -104,6 +104,8 @@ func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
 		return finding.OldIsInDoubt, ratio
 	case ratio.Low >= least:
 		return finding.NoLoss, ratio
+	case crowded(now) || crowded(old):
+		return finding.Crowded, ratio
 	case math.Abs(math.Log(ratio.Estimate/least)) < pair.slack(0, 1) && ratio.High/ratio.Low < math.Exp(3*pair.slack(0, 1)):
 		// The interval is mostly slack, and the margin lies within that.
 		return finding.TooClose, ratio
@@ -112,14 +114,14 @@ func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
 }
 
 // sustainedRatio is the new build's throughput under unbroken load over the old
-// one's. The old build's slices stand for it if they agree with its audit, since
-// they cover more time.
+// one's. If the old build's audit agrees with its slices, the lower of the two
+// stands for it, so that a loss which both builds share is not held against one.
 func sustainedRatio(now, old record.Contender) *record.Interval {
 	if now.Sustained == nil {
 		return nil
 	}
 	base, noise := old.RPS, math.Log(now.Sustained.Noise)
-	if old.Disagrees() || old.Unsteady() && old.Sustained != nil {
+	if old.Sustained != nil && (old.Disagrees() || old.Unsteady() || old.Sustained.RPS < old.RPS) {
 		base, noise = old.Sustained.RPS, math.Hypot(noise, math.Log(old.Sustained.Noise))
 	}
 	ratio := now.Sustained.RPS / base

@@ -44,17 +44,18 @@ func (f field) strict() stats.Race {
 // slack is how much of a's lead over b slicing may have made, as a logarithm.
 func (f field) slack(a, b int) float64 {
 	x, y := f.contenders[a], f.contenders[b]
-	down, _ := auditDoubt(x)
-	_, up := auditDoubt(y)
-	if alike(x, y) && wakingUpOf(x) == wakingUpOf(y) {
+	down, _ := doubt(x)
+	_, up := doubt(y)
+	// Those of a kind share one factor for waking up.
+	if alike(x, y) && factorOf(x, record.CorrectWakingUp) == factorOf(y, record.CorrectWakingUp) {
 		return down + up
 	}
 	return down + up + biasOf(f.slice)
 }
 
-// wakingUpOf is the factor that a contender was corrected by, which those of a kind share.
-func wakingUpOf(c record.Contender) float64 {
-	if i := slices.IndexFunc(c.Corrections, func(k record.Correction) bool { return k.Name == record.CorrectWakingUp }); i >= 0 {
+// factorOf is what a contender was corrected by under that name.
+func factorOf(c record.Contender, name string) float64 {
+	if i := slices.IndexFunc(c.Corrections, func(k record.Correction) bool { return k.Name == name }); i >= 0 {
 		return c.Corrections[i].Factor
 	}
 	return 1
@@ -67,18 +68,26 @@ func biasOf(slice time.Duration) float64 {
 	return slicingBias * max(0, left)
 }
 
-// auditDoubt is how far below and above its slices a contender's true throughput
-// may lie, as logarithms: as far as an audit that disagrees.
-func auditDoubt(c record.Contender) (down, up float64) {
+// doubt is how far below and above its figure a contender's true throughput may
+// lie, as logarithms: as far as an audit that disagrees, and down to what it
+// did beside busy rivals.
+func doubt(c record.Contender) (down, up float64) {
+	if crowded(c) {
+		down = math.Log(factorOf(c, record.CorrectRivals))
+	}
 	if !c.Disagrees() {
-		return 0, 0
+		return down, 0
 	}
 	departure, noise := math.Log(c.Sustained.RPS/c.RPS), math.Log(c.Sustained.Noise)
 	if departure < 0 {
-		return noise - departure, 0
+		return down + noise - departure, 0
 	}
-	return 0, noise + departure
+	return down, noise + departure
 }
+
+// crowded says that a contender was given back much time that its rivals took.
+// If it was waiting for something else meanwhile, none of that was its due.
+func crowded(c record.Contender) bool { return factorOf(c, record.CorrectRivals) > 1+busyRest }
 
 // alike says whether slicing treats two contenders alike, as it does two builds
 // of one app: they go the same way at about the same speed, and use memory and CPU in the same manner.

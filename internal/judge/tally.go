@@ -32,12 +32,13 @@ func (t *Tally) Add(more Tally) {
 }
 
 // undisturbed is the wall time without what rivals took. They can only have
-// delayed a contender whose CPUs were full.
+// delayed a contender whose CPUs were full, and which took its own share of them.
 func (t Tally) undisturbed(cores float64) time.Duration {
-	if share(t.CPU-t.RestCPU+t.RivalsCPU, t.Wall) < saturated*cores {
+	own := t.CPU - t.RestCPU
+	if share(own+t.RivalsCPU, t.Wall) < saturated*cores || share(own, t.Wall) < fairShare*cores {
 		return t.Wall
 	}
-	return max(t.Wall/4, t.Wall-scaled(t.RivalsCPU, 1/cores))
+	return max(scaled(own, 1/cores), t.Wall-scaled(t.RivalsCPU, 1/cores))
 }
 
 // Span is the time that the load would have taken without rests: no less than

@@ -62,6 +62,9 @@ const (
 	ShortestAudit = 2 * time.Second
 	// leastDisagreement, a logarithm, is beyond what an honest app loses by slicing.
 	leastDisagreement = 0.15
+	// leastLoss is the same for an audit below the slices, on a quiet machine:
+	// slicing does not make an honest app faster.
+	leastLoss = 0.07
 	// leastTrend, a logarithm, is the gap from which an audit's second half stands for it.
 	leastTrend = 0.1
 	// noiseSpreads times the spread of a contender's speed from moment to moment
@@ -74,6 +77,9 @@ const (
 	nearLeader = 0.9
 	// hint is the speed of a warm-up, over that of the slices, from which it counts for that.
 	hint = 1.4
+	// auditedApps is how many apps have their best via audited, however far behind,
+	// since an app may become fast only after seconds of load.
+	auditedApps = 4
 	// mostAudits is one audit, and a repeat if it disagreed.
 	mostAudits = 2
 )

@@ -29,7 +29,7 @@ func (ev *Evidence) addThroughput(c *record.Contender, e *Entry, wakingUp []floa
 	rps := stats.GeoMean(c.BootRPS)
 	c.RPS = rounded(rps.Estimate)
 	if len(c.BootRPS) > 1 {
-		down, up := auditDoubt(*c)
+		down, up := doubt(*c)
 		rps.Low, rps.High = rps.Low/math.Exp(down), rps.High*math.Exp(up)
 		c.RPSInterval = new(interval(rps))
 	}

@@ -115,6 +115,8 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 		o.Obstacle, o.Subject = finding.StillWarming, unsteady
 	case disagreeing != nil && judged.MoreData == 0:
 		o.Obstacle, o.Subject = finding.Disagreement, disagreeing
+	case crowded(o.Fastest) && judged.MoreData == 0:
+		o.Obstacle = finding.BusyRivals
 	case judged.MoreData == 0:
 		o.Obstacle = finding.SlicingBias
 	default:

@@ -159,6 +159,47 @@ func TestBackgroundWorkIsChargedToNoRival(t *testing.T) {
 	within(t, "the busy app's throughput", r.Contenders[1].RPS, 6300, 0.01)
 }
 
+func TestAWaitingAppGainsNothingByABusyRival(t *testing.T) {
+	old := racetest.App{Rate: 50000, Delay: 10 * time.Millisecond, Background: 0.9}
+	// The first leaves its CPU nearly idle, and the second uses a third of it.
+	for _, now := range []racetest.App{{Rate: 50000, Delay: 20 * time.Millisecond}, {Rate: 600, Delay: 18 * time.Millisecond}} {
+		r, outcome, _ := gate(t, 1, old, now, func(tr *trial) { tr.group.Connections = 4 })
+		if outcome.Outcome == record.GatePassed || r.Verdict.Kind != record.Undecided && r.Verdict.Best[0] == "2-new/direct" {
+			t.Errorf("%s %s", r.Verdict.Summary, outcome.Summary)
+		}
+	}
+}
+
+func TestAQuietMachineShowsASmallLossUnderUnbrokenLoad(t *testing.T) {
+	for name, app := range map[string]racetest.App{
+		"a token bucket": {Rate: 5000, Limit: 4400, Burst: 500},
+		"stalls":         turning(5000, 0.001, func(l racetest.Life) bool { return l.Age%(2*time.Second) > 1700*time.Millisecond }),
+	} {
+		for seed := range int64(10) {
+			r, outcome, _ := gate(t, seed, racetest.App{Rate: 5000}, app, func(tr *trial) { tr.BootSpread, tr.Drift = 0.01, 0.02 })
+			if outcome.Outcome == record.GatePassed || r.Verdict.Kind == record.Tie {
+				t.Errorf("%s, seed %d: %s %s", name, seed, r.Verdict.Summary, outcome.Summary)
+			}
+		}
+	}
+}
+
+func TestALossThatBothBuildsShareFailsNeither(t *testing.T) {
+	app := turning(5000, 0.7, func(l racetest.Life) bool { return l.Unbroken > time.Second })
+	for seed := range int64(30) {
+		if _, outcome, _ := gate(t, seed, app, app, flipping); outcome.Outcome == record.GateFailed {
+			t.Errorf("seed %d: %s", seed, outcome.Summary)
+		}
+	}
+}
+
+func TestAnAppThatIsLastUntilItIsWarmWins(t *testing.T) {
+	late := turning(2000, 4, func(l racetest.Life) bool { return l.Loaded > 3*time.Second })
+	tr := newTrial(1, apps{"a/direct": {Rate: 5000}, "b/direct": {Rate: 4000}, "c/direct": late})
+	tr.group.Budget = 0
+	wantVerdict(t, tr.race(t).Verdict, record.Winner, "c/direct")
+}
+
 func TestGate(t *testing.T) {
 	always := func(int, int64) bool { return true }
 	plain, broken := racetest.App{Rate: 9000}, racetest.App{StartErr: errors.New("exited")}

@@ -13,6 +13,8 @@ const (
 	fallAsleep = 100 * time.Microsecond
 	// quiet is the share of a core below which a server is at rest.
 	quiet = 0.05
+	// surelyQuiet is longer than a busy thread waits for its turn on a crowded CPU.
+	surelyQuiet = 50 * time.Millisecond
 	// backgroundSample is how long steady background work is watched to measure it.
 	backgroundSample = 200 * time.Millisecond
 )
@@ -42,8 +44,12 @@ func (l *Lane) beyondBackground(cpu, elapsed time.Duration) time.Duration {
 // them to do, so that it does not slow the next contender. Work that never ends
 // is no such thing: once that is plain, it is measured as background and not awaited.
 func (l *Lane) awaitRest(ctx context.Context, after time.Duration) {
+	// A running thread's CPU time is booked at the scheduler's next tick.
+	l.awaitQuiet(ctx, after, l.field.lab.Machine.Tick()*5/4)
+}
+
+func (l *Lane) awaitQuiet(ctx context.Context, after, step time.Duration) {
 	machine := l.field.lab.Machine
-	step := machine.Tick() * 5 / 4
 	// Up to nine tenths of a short load's work may be put off, and three quarters of a long one's.
 	deadline := machine.Now().Add(time.Second + max(min(10*after, 10*time.Second), 3*after))
 	for last := l.server.CPU(); machine.Now().Before(deadline); {
@@ -62,7 +68,12 @@ func (l *Lane) awaitRest(ctx context.Context, after time.Duration) {
 
 // restAfterWarmup is awaitRest, with no second chance before work counts as background.
 func (l *Lane) restAfterWarmup(ctx context.Context) {
-	if l.awaitRest(ctx, l.loaded); l.restless > 0 || l.entry.background > 0 {
+	if l.field.Booted == 1 {
+		l.awaitQuiet(ctx, l.loaded, surelyQuiet)
+	} else {
+		l.awaitRest(ctx, l.loaded)
+	}
+	if l.restless > 0 || l.entry.background > 0 {
 		l.measureBackground()
 	}
 }

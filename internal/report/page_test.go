@@ -198,7 +198,7 @@ func (p page) checkGroup(g record.Group) {
 		p.row(c.Name, format.Number(c.Tiers[0].CPUPerRequest), format.Number(float64(c.Tiers[0].PeakMemoryBytes)/(1<<20)))
 		p.row(c.Name, format.Number(c.OpenLoop.P99.Estimate), format.Number(c.Latency.P99))
 		p.chart("Requests a second", c.Name, []float64{c.RPS})
-		p.chart("Throughput of each slice", c.Name, each(c.Slices, func(s record.Slice) float64 { return s.RPS }))
+		p.chart("Throughput of the slices", c.Name, each(c.Slices, func(s record.Slice) float64 { return s.RPS }))
 		drawable := slices.DeleteFunc(slices.Clone(c.OpenLoop.Distribution.Percentiles), func(q record.Percentile) bool { return q.P == 100 })
 		p.chart("Latency by percentile", c.Name, each(drawable, func(q record.Percentile) float64 { return q.MS }))
 	}

@@ -100,6 +100,23 @@ func TestFalseWinnersAreRare(t *testing.T) {
 	}
 }
 
+func TestLooksThatShareTheRiskKeepIt(t *testing.T) {
+	rng := rand.New(rand.NewPCG(7, 8))
+	winners := 0
+	for range races {
+		race := simulate(rng, []float64{1, 1}, 40, 0.2)
+		for _, boots := range []int{5, 10, 20, 40} {
+			if (Race{Boots: [][]float64{race[0][:boots], race[1][:boots]}, Alpha: Alpha / 4}).Judge().Kind == Winner {
+				winners++
+				break
+			}
+		}
+	}
+	if share := float64(winners) / races; share > Alpha {
+		t.Errorf("four looks gave %.1f%% false winners", 100*share)
+	}
+}
+
 func TestIntervalsCoverTheTruth(t *testing.T) {
 	rng := rand.New(rand.NewPCG(3, 4))
 	for _, boots := range []int{5, 10} {
