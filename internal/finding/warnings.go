@@ -54,6 +54,8 @@ var (
 		"Compare CPU per request, give the servers fewer CPUs with --cpus, or add a --generator."}
 	BusyAtRest = Finding{"busy-at-rest", "It uses CPU while it has no requests, which takes from whichever contender is being measured. " +
 		"Turn its background work off for the race."}
+	SlicesReadLow = Finding{"slices-read-low", "Unbroken load was faster than the slices, and by as much for its rivals, as on a virtual machine whose host is busy. " +
+		"The ratios hold, and the rates read low. For the rates, pass --slice 1s --budget 5m."}
 	WarmingUp = Finding{"warming-up", "It was still getting faster when its warm-up ended, so its throughput reads low and nobody wins against it. " +
 		"Pass a longer --warmup, or none."}
 	Paused = Finding{"paused", "servebench was suspended during the race. The load that this spoiled was discarded and sent again."}
@@ -63,6 +65,12 @@ var (
 func NotSteady(limit time.Duration) Finding {
 	return newFinding("not-steady", "It was still getting faster after %s of load, so its throughput reads low and nobody wins against it. "+
 		"Pass --max-warmup %s.", format.Duration(limit), format.Duration(max(4*limit, 2*time.Minute)))
+}
+
+// Outgrown is for a contender that seemed steady until its audit.
+func Outgrown(enough time.Duration) Finding {
+	return newFinding("not-steady", "It became faster under unbroken load after its warm-up had ended, so its throughput reads low and nobody wins against it. "+
+		"Pass --warmup %s.", format.Duration(enough.Round(time.Second)))
 }
 
 // SlicesDisagree is for a contender whose audit does not bear its slices out.

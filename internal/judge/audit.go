@@ -55,8 +55,8 @@ type signs struct {
 	busier, shift float64
 	// each is overall for every audit by itself.
 	each []float64
-	// kept is its slices after the audit over those before.
-	kept float64
+	// kept is its slices after the audit over those before, and leastKept the least of any audit.
+	kept, leastKept float64
 	// noise is how far the machine may have moved overall and nearby.
 	noise float64
 	// fine says that the slices were short ones, and no unbroken load themselves.
@@ -72,14 +72,15 @@ func (ev *Evidence) signs(e *Entry) (s signs) {
 		rates = append(rates, boot.sliced(cores)*wakingUp)
 	}
 	sliced := stats.GeoMean(rates).Estimate
+	s.leastKept = math.Inf(1)
 	for _, a := range e.Audits {
-		rate := a.Lasting(cores)
+		rate, kept := a.Lasting(cores), math.Log(a.After.sliced(cores)/a.Before.sliced(cores))
 		s.each = append(s.each, math.Log(rate/sliced))
 		s.overall += math.Log(rate/sliced) / n
 		s.nearby += math.Log(rate/(a.Before.sliced(cores)*wakingUp)) / n
 		s.busier += math.Log(a.busy(cores)/a.Before.busy(cores)) / n
 		s.shift += a.shift(cores) / n
-		s.kept += math.Log(a.After.sliced(cores)/a.Before.sliced(cores)) / n
+		s.kept, s.leastKept = s.kept+kept/n, min(s.leastKept, kept)
 	}
 	s.noise, s.fine = ev.noise(e)/math.Sqrt(n), ev.Slice < unbiasedSlice
 	return s
@@ -113,7 +114,25 @@ func (ev *Evidence) Outgrown(e *Entry) bool {
 		return false
 	}
 	s := ev.signs(e)
-	return s.disagree() && min(s.overall, s.kept) > leastDisagreement && (len(e.Audits) == mostAudits || min(s.overall, s.kept) > math.Log(2*largeGain))
+	gain := min(s.overall, s.leastKept)
+	return s.disagree() && gain > leastDisagreement && (len(e.Audits) == mostAudits || gain > math.Log(2*largeGain))
+}
+
+// shared says that the usual rival gains about as much by unbroken load as this
+// contender. Slices then read low for all, as they do while a virtual machine's
+// host is slow to wake its CPUs, and that leaves the ratios alone.
+func (ev *Evidence) shared(e *Entry, s signs) bool {
+	var gains []float64
+	for _, rival := range ev.Entries {
+		if rival != e && rival.OK() && len(rival.Audits) > 0 {
+			gains = append(gains, ev.signs(rival).overall)
+		}
+	}
+	if len(gains) == 0 || s.overall < 0 || ev.Outgrown(e) {
+		return false
+	}
+	theirs := median(gains)
+	return theirs > s.overall/2 && math.Abs(s.overall-theirs) < max(s.noise, leastLoss)
 }
 
 // shift is how the contender's slices changed over the audit, less the change of
@@ -141,9 +160,10 @@ func (ev *Evidence) sustained(e *Entry) *record.Sustained {
 		rates, length = append(rates, a.Lasting(ev.Machine.ServerCores)), length+a.Wall
 	}
 	s := ev.signs(e)
+	shared := s.disagree() && ev.shared(e, s)
 	return &record.Sustained{
 		RPS: rounded(stats.GeoMean(rates).Estimate), Seconds: length.Round(time.Millisecond).Seconds(),
-		Noise: rounded(math.Exp(s.noise)), Disagrees: s.disagree(),
+		Noise: rounded(math.Exp(s.noise)), Disagrees: s.disagree() && !shared, Shared: shared,
 	}
 }
 

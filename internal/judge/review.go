@@ -29,6 +29,8 @@ func (ev *Evidence) review(g record.Group) finding.List {
 		case !c.Unsteady():
 		case ev.Method.Warmup > 0:
 			warn(finding.WarmingUp)
+		case e.Warmups[0].Steady:
+			warn(finding.Outgrown(2 * (e.Warmups[0].Elapsed + e.Audits[0].Wall)))
 		default:
 			warn(finding.NotSteady(ev.WarmupLimit))
 		}
@@ -74,6 +76,9 @@ func (ev *Evidence) reviewLoad(e *Entry, c record.Contender, warn func(finding.F
 	}
 	if c.Disagrees() && !c.Unsteady() {
 		warn(finding.SlicesDisagree(c.RPS, *c.Sustained))
+	}
+	if c.Sustained != nil && c.Sustained.Shared {
+		warn(finding.SlicesReadLow)
 	}
 }
 

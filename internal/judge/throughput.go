@@ -31,6 +31,9 @@ func (ev *Evidence) addThroughput(c *record.Contender, e *Entry, wakingUp []floa
 	if len(c.BootRPS) > 1 {
 		down, up := doubt(*c)
 		rps.Low, rps.High = rps.Low/math.Exp(down), rps.High*math.Exp(up)
+		if c.Sustained != nil && c.Sustained.Shared {
+			rps.High = max(rps.High, c.Sustained.RPS*c.Sustained.Noise)
+		}
 		c.RPSInterval = new(interval(rps))
 	}
 }

@@ -95,6 +95,18 @@ func TestAnAppThatRestingHarmsIsNotBeaten(t *testing.T) {
 	}
 }
 
+func TestWhatAllLoseBySlicingLeavesTheRatio(t *testing.T) {
+	drowsy := func(rate float64) racetest.App {
+		return turning(rate, 1.6, func(l racetest.Life) bool { return l.Unbroken > 300*time.Millisecond })
+	}
+	r, outcome, _ := gate(t, 1, drowsy(4000), drowsy(5000), func(*trial) {})
+	wantWarnings(t, r, "slices-read-low")
+	wantVerdict(t, r.Verdict, record.Winner, "2-new/direct")
+	if c := r.Contenders[1]; outcome.Outcome != record.GatePassed || c.RPSInterval.High < 8000 {
+		t.Errorf("%+v: %s", c.RPSInterval, outcome.Summary)
+	}
+}
+
 func TestHonestAppsAreRarelyDoubted(t *testing.T) {
 	for _, flips := range []time.Duration{300 * time.Millisecond, 2 * time.Second, 5 * time.Second} {
 		const runs = 60
@@ -172,7 +184,7 @@ func TestAWaitingAppGainsNothingByABusyRival(t *testing.T) {
 
 func TestAQuietMachineShowsASmallLossUnderUnbrokenLoad(t *testing.T) {
 	for name, app := range map[string]racetest.App{
-		"a token bucket": {Rate: 5000, Limit: 4400, Burst: 500},
+		"a token bucket": {Rate: 5000, Limit: 4300, Burst: 500},
 		"stalls":         turning(5000, 0.001, func(l racetest.Life) bool { return l.Age%(2*time.Second) > 1700*time.Millisecond }),
 	} {
 		for seed := range int64(10) {

@@ -178,6 +178,8 @@ type Sustained struct {
 	Noise float64 `json:"noise"`
 	// Disagrees says that RPS is further from the slices' than noise explains.
 	Disagrees bool `json:"disagrees"`
+	// Shared takes the place of Disagrees where RPS is above the slices', and its rivals' as far.
+	Shared bool `json:"shared,omitempty"`
 }
 
 // Hop is one program on a request's way, and the link that leads to it.
