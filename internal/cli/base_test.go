@@ -62,6 +62,7 @@ func wantNoCopy(t *testing.T) {
 }
 
 func TestBaseRacesACommitAgainstTheWorkingTree(t *testing.T) {
+	long(t)
 	for name, c := range map[string]struct {
 		args     []string
 		old, now string
@@ -96,6 +97,7 @@ func TestBaseRacesACommitAgainstTheWorkingTree(t *testing.T) {
 }
 
 func TestBaseLeavesNoCopyAndResumesAtItsCommit(t *testing.T) {
+	long(t)
 	web := shopRepo(t)
 	args := briefly("study.yaml", "--base", "HEAD^", "--budget", "1s")
 	tr := compareIn(t, web, args...).start()

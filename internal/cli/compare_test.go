@@ -17,6 +17,7 @@ import (
 )
 
 func TestCompareWithNoApp(t *testing.T) {
+	long(t)
 	tr := startCompare(t, "--budget", "2s", "--json").exits(0)
 	run := tr.printed()
 	g := run.Groups[0]
@@ -152,6 +153,7 @@ func TestCompareARunningServer(t *testing.T) {
 }
 
 func TestLatencyPhaseProfileAndLinkCheck(t *testing.T) {
+	long(t)
 	dir := t.TempDir()
 	study := "apps:\n  - name: a\n    command: '" + helloApp + "'\nvias:\n  - nginx-http\n  - {name: no-pool, kind: nginx-http, pool: 0}\n"
 	if err := os.WriteFile(filepath.Join(dir, "s.yaml"), []byte(study), 0o600); err != nil {
@@ -174,6 +176,7 @@ func TestLatencyPhaseProfileAndLinkCheck(t *testing.T) {
 }
 
 func TestCompareWithARealDriver(t *testing.T) {
+	long(t)
 	tooltest.Need(t, "wrk")
 	run := startCompare(t, "--app", helloApp, "--via", "direct", "-c", "4", "--budget", "1s", "--driver", "wrk", "--json").exits(0).printed()
 	wantStatuses(t, run.Groups[0], "hello/direct ok")

@@ -21,6 +21,7 @@ func startCommand(t *testing.T, command string, args ...string) *trial {
 }
 
 func TestCapacityOfARealQueue(t *testing.T) {
+	long(t)
 	t.Parallel()
 	// Noise can only lower the figure, and nothing can make a request quicker than its sleep.
 	queue := []string{"--app", helloApp + " --workers 2 --sleep 20ms", "--via", "nginx-http", "--budget", "2s"}
@@ -37,6 +38,7 @@ func TestCapacityOfARealQueue(t *testing.T) {
 }
 
 func TestTuneFindsARealKnob(t *testing.T) {
+	long(t)
 	t.Parallel()
 	tr := startCommand(t, "tune", "--app", helloApp+" --workers 1 --sleep {PAUSE}", "--via", "nginx-http", "-c", "1", "--slice", "50ms",
 		"--knob", "PAUSE=100ms,0s,never", "--search", "knobs", "--budget", "2s").exits(0)
@@ -52,6 +54,7 @@ func TestTuneFindsARealKnob(t *testing.T) {
 }
 
 func TestSoakCatchesRealLeaks(t *testing.T) {
+	long(t)
 	t.Parallel()
 	script, err := filepath.Abs("testdata/leaky.py")
 	if err != nil {

@@ -36,6 +36,7 @@ var (
 
 // A page's console examples run in order, in one empty directory.
 func TestDocsExamplesRun(t *testing.T) {
+	long(t)
 	path := "PATH=" + filepath.Dir(tooltest.Servebench(t)) + string(os.PathListSeparator) + os.Getenv("PATH")
 	replayed := 0
 	for page, text := range pages(t) {

@@ -53,6 +53,7 @@ func startFaultStudy(t *testing.T, args ...string) *trial {
 }
 
 func TestKillingATierFailsItsContenderAlone(t *testing.T) {
+	long(t)
 	for tier, text := range map[string]string{"app": "hello --size 12", "proxy": "nginx: ", "database": "mariadbd"} {
 		for stage, reached := range stages {
 			t.Run(tier+" "+stage, func(t *testing.T) {
@@ -110,6 +111,7 @@ func TestAGrandchildInItsOwnSessionDoesNotOutliveAKill(t *testing.T) {
 }
 
 func TestResumeFinishesAnInterruptedStudy(t *testing.T) {
+	long(t)
 	args := []string{"--app", helloApp, "--via", "direct", "-c", "1,2,3", "--budget", "1s"}
 	tr := startCompare(t, args...)
 	tr.until(tr.booted(1))

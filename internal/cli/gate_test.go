@@ -10,6 +10,7 @@ import (
 const quickApp, slowApp = helloApp + " --workers 1 --sleep 1ms", helloApp + " --workers 1 --sleep 40ms"
 
 func TestGateExitCodes(t *testing.T) {
+	long(t)
 	for name, tc := range map[string]struct {
 		old, now      string
 		flags         []string

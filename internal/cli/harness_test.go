@@ -188,3 +188,11 @@ func javaApp(t *testing.T) string {
 
 // helloApp is the built-in app.
 const helloApp = "{servebench} app hello"
+
+// long marks a test that runs whole races between real servers.
+func long(t *testing.T) {
+	t.Helper()
+	if testing.Short() {
+		t.Skip("-short leaves out whole races")
+	}
+}

@@ -233,6 +233,7 @@ func TestLoadReportsNothingWhenAGeneratorIsLost(t *testing.T) {
 }
 
 func TestLoadDriverInARace(t *testing.T) {
+	long(t)
 	t.Parallel()
 	tooltest.Need(t, "wrk")
 	server := startLoadServer(t, loadSleeper(5*time.Millisecond))

@@ -115,6 +115,7 @@ method: {budget: 45s}
 }
 
 func TestAStudyFileRunsAndItsRunsDiff(t *testing.T) {
+	long(t)
 	d := studyDesk{t, t.TempDir()}
 	d.write("my study/nginx.conf", "upstream app { server {{.Upstream}}; }\r\n"+
 		"server { listen {{.Listen}}; location / { proxy_pass http://app; } } # mine\r\n")

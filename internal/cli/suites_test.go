@@ -46,6 +46,7 @@ var suiteChecks = map[string]func(*testing.T, *record.Run){
 }
 
 func TestEverySuiteRunsSmall(t *testing.T) {
+	long(t)
 	for _, suite := range study.Suites() {
 		t.Run(suite.Name, func(t *testing.T) {
 			plan, err := study.Load(suite.Name, study.Overrides{})
