@@ -95,6 +95,7 @@ func TestCompareAPythonAppWithAuthHostAndAChangingBody(t *testing.T) {
 }
 
 func TestBadAppsAreSetAsideAndTheRestRace(t *testing.T) {
+	long(t)
 	args := []string{"--via", "direct", "--budget", "2s", "-c", "4", "--timeout", "3s", "--start-timeout", "8s", "--json"}
 	for _, app := range [][2]string{
 		{"exits", "echo no such config >&2; exit 7"}, {"deaf", "sleep 100"}, {"dies", pythonApp(t, "dies")},

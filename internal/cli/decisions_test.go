@@ -82,6 +82,7 @@ func TestSoakReportsADeath(t *testing.T) {
 }
 
 func TestInterruptedCapacityKeepsItsCurve(t *testing.T) {
+	long(t)
 	t.Parallel()
 	tr := startCommand(t, "capacity", "--app", helloApp+" --workers 4 --sleep 5ms", "--via", "direct", "--slo", "p50<1s,errors<1%")
 	tr.until(func([]host.Process) bool {

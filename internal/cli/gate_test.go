@@ -35,6 +35,7 @@ func TestGateExitCodes(t *testing.T) {
 
 // A JVM that has had 300 ms of load is still compiling, so a gate cannot pass it.
 func TestAnUndecidedGateFailsOnlyIfAsked(t *testing.T) {
+	long(t)
 	jvm := javaApp(t)
 	args := []string{"--app", jvm, "--app", jvm, "--via", "direct", "-c", "2", "--budget", "300ms", "--max-warmup", "300ms", "--fail-if-slower", "5%", "--json"}
 	run := startCompare(t, append(args, "--fail-if-undecided")...).exits(3).printed()

@@ -179,6 +179,7 @@ func copyDelayed(to io.WriteCloser, from io.Reader, delay time.Duration) {
 }
 
 func TestLoadFromOtherMachines(t *testing.T) {
+	long(t)
 	t.Parallel()
 	lab := enterSSHLab(t)
 	if lab == nil {

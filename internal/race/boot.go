@@ -41,7 +41,7 @@ func (f *Field) Boot(ctx context.Context) (*Boot, error) {
 
 func (b *Boot) start(ctx context.Context) error {
 	f := b.field
-	began := f.lab.Machine.Now()
+	began, paused := f.lab.Machine.Now(), f.lab.Machine.Paused()
 	f.progress("starting")
 	b.launch(ctx)
 	f.progress("checking answers")
@@ -52,7 +52,7 @@ func (b *Boot) start(ctx context.Context) error {
 		return err
 	}
 	b.checkParity()
-	f.startTime = f.lab.Machine.Now().Sub(began)
+	f.startTime = f.lab.Machine.Now().Sub(began) - (f.lab.Machine.Paused() - paused)
 	if f.Booted == 1 {
 		return b.calibrate(ctx)
 	}

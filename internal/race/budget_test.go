@@ -18,9 +18,12 @@ var races = flag.Int("races", 10, "simulated races in each cell of TestFalseWinn
 // Among identical contenders any winner is false. From five on, the last two are
 // slower, so that they are rested.
 func TestFalseWinners(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the simulation of many races")
+	}
 	for _, k := range []int{2, 5, 10} {
 		for _, flips := range []time.Duration{0, 700 * time.Millisecond} {
-			for _, most := range []time.Duration{0, 8} {
+			for _, most := range []int{0, 8} {
 				field := apps{}
 				for i := range k {
 					field[fmt.Sprintf("%c/direct", 'a'+i)] = racetest.App{Rate: 9000 / float64(1+i/max(2, k-2))}
@@ -31,7 +34,7 @@ func TestFalseWinners(t *testing.T) {
 					// With this much noise no interval fits within the 3% of a tie, which would hide false winners.
 					tr.Flips, tr.BootSpread, tr.group.Latency.Off = flips, 0.08, true
 					tr.group.Budget = time.Duration(k) * 5 * time.Second
-					tr.lab.Method.MaxBudget, tr.lab.Method.Slice = most*tr.group.Budget, 50*time.Millisecond
+					tr.lab.Method.MaxBudget, tr.lab.Method.Slice = time.Duration(most)*tr.group.Budget, 50*time.Millisecond
 					r := tr.race(t)
 					if r.Verdict.Kind == record.Winner {
 						winners++

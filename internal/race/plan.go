@@ -61,19 +61,19 @@ type plan struct {
 // divideBudget gives the open loop its part, and up to half of the rest to audits.
 func (f *Field) divideBudget() {
 	p, info := &f.plan, f.lab.Source.Info()
-	contenders := time.Duration(max(1, len(f.running())))
+	contenders := max(1, len(f.running()))
 	if info.OpenLoop {
-		p.windows, p.window = windows(f.Group.Latency, f.Budget/contenders)
+		p.windows, p.window = windows(f.Group.Latency, f.Budget/time.Duration(contenders))
 		p.window = max(p.window, info.MinBurst)
 	}
-	left := max(0, f.Budget-contenders*time.Duration(p.windows)*p.window)
+	left := max(0, f.Budget-time.Duration(contenders*p.windows)*p.window)
 	// A verdict rests on a leader and a runner-up. A very large budget is for precision.
-	if left/2 >= min(contenders, 2)*judge.ShortestAudit {
-		p.audits = min(left/2, max(usualAudits, left/4), min(contenders, 4)*longestAudit)
+	if left/2 >= time.Duration(min(contenders, 2))*judge.ShortestAudit {
+		p.audits = min(left/2, max(usualAudits, left/4), time.Duration(min(contenders, 4))*longestAudit)
 	}
 	f.Slice = f.Method.Slice
 	if f.Slice == 0 {
-		f.Slice = max(judge.FineSlice, min(f.SliceNeeded, (left-p.audits)/contenders/usualBoots)).Round(time.Millisecond)
+		f.Slice = max(judge.FineSlice, min(f.SliceNeeded, (left-p.audits)/time.Duration(contenders)/usualBoots)).Round(time.Millisecond)
 	}
 	f.Slice = max(f.Slice, info.MinBurst)
 	if f.Slice < longSlice && !info.Driver {
