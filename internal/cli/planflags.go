@@ -42,7 +42,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.StringVar(&f.path, "path", "", "the `PATH` to request (default /)")
 	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default: just enough to saturate)")
 	flags.StringSliceVar(&f.gomaxprocs, "gomaxprocs", nil, "the apps' GOMAXPROCS; a `LIST` of numbers or 'all' makes one group for each")
-	flags.Var(&f.budget, "budget", "time under load for one group; starting and warming the processes is extra (default 30s, more for 4 or more contenders)")
+	flags.Var(&f.budget, "budget", "time under load for one group; starting and warming the processes is extra (default 30s for one contender, 45s for up to five, then 9s each)")
 	flags.Var(&f.warmup, "warmup", "load each contender this long after every start, on top of the budget (default: until it is steady)")
 	flags.Var(&f.maxWarmup, "max-warmup", "give up waiting for a contender to become steady after this long (default 4 times the budget, at most 2m)")
 	flags.Var(&f.slice, "slice", "the length of one burst of load (default 10ms, more for a slow app)")

@@ -33,14 +33,28 @@ func (a Audit) Lasting(cores float64) float64 {
 }
 
 // noise is how far the machine's changing speed may move an audit, as a logarithm.
+// The machine also moves a rival that is as busy. What a contender varies far
+// beyond that, as by stalls, is its own doing and excuses nothing.
 func (ev *Evidence) noise(e *Entry) float64 {
+	cores, spread := ev.Machine.ServerCores, e.spread()
+	for _, rival := range ev.Entries {
+		if len(rival.Boots) == len(e.Boots) && sameWay(rival.Record, e.Record) &&
+			rival.Sliced().busy(cores) >= e.Sliced().busy(cores)-alikeIdle*cores {
+			spread = min(spread, mostSensitive*rival.spread())
+		}
+	}
+	return min(max(noiseSpreads*spread, leastNoise), mostNoise)
+}
+
+// spread is how much its speed varies from moment to moment, as a logarithm.
+func (e *Entry) spread() float64 {
 	var rates []float64
 	for _, s := range e.Stretches {
 		if s.OK > 0 {
 			rates = append(rates, perSecond(float64(s.OK), s.Wall))
 		}
 	}
-	return min(max(noiseSpreads*stats.LogSpread(rates), leastNoise), mostNoise)
+	return stats.LogSpread(rates)
 }
 
 // signs are what a contender's audits show beside its slices. Each is a

@@ -33,8 +33,11 @@ const (
 	alikeSize     = 1.25
 	alikeRestWork = 0.01
 	alikeIdle     = 0.05
-	// alikeAlpha is the risk of taking two that wake up alike for different, which only widens their interval.
-	alikeAlpha = 0.01
+	// suspectAlpha is the risk of giving every slice a lead-in for nothing, which only costs precision.
+	suspectAlpha = 0.01
+	// partAlpha is the risk of correcting two that wake up alike by different factors. Chance
+	// parts them just when it has made the factors differ much, and their ratio is then far off.
+	partAlpha = 0.001
 
 	// A contender rests once it is behind by restingLead at the risk restingAlpha.
 	// That can be asked after every boot, since it names no winner: the final test still has to beat it.
@@ -71,7 +74,9 @@ const (
 	// is what an audit may be off by. An audit spans many moments, and a
 	// disagreement has to repeat, so the factor can be small.
 	noiseSpreads = 1.5
-	// leastNoise and mostNoise bound that, as logarithms.
+	// mostSensitive is how much more the machine may move one busy app than another.
+	mostSensitive = 2
+	// leastNoise and mostNoise bound the noise, as logarithms.
 	leastNoise, mostNoise = 0.03, 0.45
 	// nearLeader is the share of the leader's throughput from which a contender bears on the verdict.
 	nearLeader = 0.9

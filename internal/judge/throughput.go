@@ -46,12 +46,12 @@ func (ev *Evidence) wakingUp(e *Entry) (factors []float64) {
 }
 
 // kinds sorts the contenders that have figures, by their index, into those that slicing treats alike.
-func (ev *Evidence) kinds(all []record.Contender) (kinds [][]int) {
+func (ev *Evidence) kinds(all []record.Contender, alpha float64) (kinds [][]int) {
 	for i, c := range all {
 		if len(c.BootRPS) == 0 {
 			continue
 		}
-		k := slices.IndexFunc(kinds, func(kind []int) bool { return alike(c, all[kind[0]]) && ev.wakeAlike(i, kind[0]) })
+		k := slices.IndexFunc(kinds, func(kind []int) bool { return alike(c, all[kind[0]]) && ev.wakeAlike(i, kind[0], alpha) })
 		if k < 0 {
 			k, kinds = len(kinds), append(kinds, nil)
 		}
@@ -61,8 +61,8 @@ func (ev *Evidence) kinds(all []record.Contender) (kinds [][]int) {
 }
 
 // wakeAlike is true unless two contenders' factors for waking up surely differ.
-func (ev *Evidence) wakeAlike(a, b int) bool {
-	gap := stats.Race{Boots: [][]float64{ev.wakingUp(ev.Entries[a]), ev.wakingUp(ev.Entries[b])}, Alpha: alikeAlpha}.Ratio(0, 1)
+func (ev *Evidence) wakeAlike(a, b int, alpha float64) bool {
+	gap := stats.Race{Boots: [][]float64{ev.wakingUp(ev.Entries[a]), ev.wakingUp(ev.Entries[b])}, Alpha: alpha}.Ratio(0, 1)
 	return gap.High == 0 || gap.Low <= 1.001 && gap.High >= 0.999
 }
 
@@ -71,14 +71,14 @@ func (ev *Evidence) AllAlike(entries []*Entry) bool {
 	among := *ev
 	among.Entries = entries
 	return !slices.ContainsFunc(entries, func(e *Entry) bool { return !sameWay(e.Record, entries[0].Record) }) &&
-		len(among.kinds(among.contenders())) <= 1
+		len(among.kinds(among.contenders(), suspectAlpha)) <= 1
 }
 
 // shareWakingUp gives contenders of a kind the mean of their factors in each
 // boot. The factor then cancels in their ratio, which so rests on all their load,
 // where that of unlike contenders rests on the slices after a lead-in alone.
 func (ev *Evidence) shareWakingUp(all []record.Contender) {
-	for _, kind := range ev.kinds(all) {
+	for _, kind := range ev.kinds(all, partAlpha) {
 		byBoot := make([][]float64, ev.Boots)
 		for _, i := range kind {
 			for boot, factor := range ev.wakingUp(ev.Entries[i]) {

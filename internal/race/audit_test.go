@@ -129,7 +129,7 @@ func TestASmallBudgetIsUnaudited(t *testing.T) {
 	tr.group.Budget = 3 * time.Second
 	r := tr.race(t)
 	wantWarnings(t, r, "unaudited")
-	if !strings.Contains(r.Warnings[0].Message, "--budget 30s") || r.Contenders[0].Sustained != nil {
+	if !strings.Contains(r.Warnings[0].Message, "--budget 45s") || r.Contenders[0].Sustained != nil {
 		t.Errorf("%+v", r.Warnings)
 	}
 }

@@ -11,6 +11,7 @@ import (
 
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
 )
 
 var races = flag.Int("races", 10, "simulated races in each cell of TestFalseWinners")
@@ -118,4 +119,25 @@ func TestALeadThatSlicingCouldMakeNamesNoWinner(t *testing.T) {
 	advised := newTrial(1, field)
 	advised.lab.Method.Slice, advised.group.Budget = time.Second, 10*time.Minute
 	wantVerdict(t, advised.race(t).Verdict, record.Tie, "a/direct", "b/direct")
+}
+
+func TestBootsThatGetCheaperAreNotStarved(t *testing.T) {
+	tr := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 9000}})
+	started := 0
+	tr.Apps = func(study.Contender) racetest.App {
+		if started++; started < 11 {
+			return racetest.App{Rate: 9000, StartTime: 1500 * time.Millisecond}
+		}
+		return racetest.App{Rate: 9000}
+	}
+	tr.group.Budget = 0
+	loaded := map[int]float64{}
+	for _, s := range tr.race(t).Contenders[0].Slices {
+		loaded[s.Boot] += s.DurationS
+	}
+	for boot := range len(loaded) - 1 {
+		if loaded[boot+1] < 0.15 {
+			t.Errorf("boot %d of %d had %.3f s of slices", boot+1, len(loaded), loaded[boot+1])
+		}
+	}
 }

@@ -103,7 +103,12 @@ func (f *Field) beginLook(firstBoot int, slices, budget time.Duration) {
 	p := &f.plan
 	p.slices = p.sliced + slices
 	p.firstBoot, p.overhead = firstBoot, budget/2
-	p.wanted = min(mostBoots, int(slices/time.Duration(max(1, len(f.running())))/max(bootShare, 2*(f.LeadIn+f.Slice))))
+	p.wanted = min(mostBoots, int(slices/f.fullShare()))
+}
+
+// fullShare is the time for slices that makes a boot worth its start.
+func (f *Field) fullShare() time.Duration {
+	return time.Duration(max(1, len(f.running()))) * max(bootShare, 2*(f.LeadIn+f.Slice))
 }
 
 // extend adds budget up to the next look, in equal factors from the first to the most.
@@ -148,7 +153,9 @@ func (f *Field) shareBoot() time.Duration {
 	p.overhead -= cost
 	// A boot past the last is there for an audit, and is as long as the one before.
 	if f.Booted <= p.lastBoot || f.Booted == p.firstBoot {
-		p.lastBoot = max(f.Booted, p.firstBoot-1+fewest, min(p.firstBoot-1+p.wanted, affordable))
+		// Boots count alike, so ones that got cheaper must not be added at a sliver of load each.
+		fed := f.Booted + int((p.slices-p.sliced)/f.fullShare())
+		p.lastBoot = max(f.Booted, p.firstBoot-1+fewest, min(p.firstBoot-1+p.wanted, affordable, fed))
 		p.share = (p.slices - p.sliced) / time.Duration(p.lastBoot-f.Booted+1)
 	}
 	return p.share

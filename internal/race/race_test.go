@@ -108,7 +108,7 @@ func TestCleanRace(t *testing.T) {
 		}
 	}
 	c := r.Contenders[1]
-	within(t, "the budget that was used", budgeted, 30, 0.03)
+	within(t, "the budget that was used", budgeted, 45, 0.03)
 	within(t, "throughput", c.RPS, 10000, 0.001)
 	within(t, "sustained throughput", c.Sustained.RPS, 10000, 0.001)
 	within(t, "ratio", c.Ratio.Estimate, 0.5, 0.001)

@@ -193,7 +193,7 @@ var latencyShape = shape[Latency]{anyOf(latencyObject.schema, switchSchema), fun
 }}
 
 var methodShape = object(
-	key("budget", "Time under load for one group. Default: 30s, and more from four contenders on.",
+	key("budget", "Time under load for one group. Default: 30s for one contender, 45s for up to five, then 9s each.",
 		duration, func(m *methodEntry) *time.Duration { return &m.budget }),
 	key("max_budget", "Go on past the budget while the race is undecided, up to this long.",
 		duration, func(m *methodEntry) *time.Duration { return &m.MaxBudget }),

@@ -72,9 +72,17 @@ func (g Group) TimeUnderLoad() time.Duration {
 	if g.Budget > 0 {
 		return g.Budget
 	}
-	// A contender needs 3 s of open loop, and as much again for slices and for an audit.
-	const each = 9 * time.Second
-	return max(30*time.Second, time.Duration(len(g.Contenders))*each)
+	const (
+		alone = 30 * time.Second
+		// pair leaves each of two 11 s of slices, which a noisy machine needs to show a tie.
+		pair = 45 * time.Second
+		// each is 3 s of open loop, and as much again for slices and for an audit.
+		each = 9 * time.Second
+	)
+	if len(g.Contenders) < 2 {
+		return alone
+	}
+	return max(pair, time.Duration(len(g.Contenders))*each)
 }
 
 // WarmupLimit is the longest automatic warm-up of one contender in one boot,

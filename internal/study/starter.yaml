@@ -64,7 +64,7 @@ requests:
 
 # The budget is the time under load for one group.
 # method:
-#   budget: 30s
+#   budget: 45s
 
 # Settings of your own for "servebench tune" to search, starting from the first.
 # knobs:
