@@ -23,7 +23,7 @@ const (
 	FineSlice = 10 * time.Millisecond
 	// slicingBias is how far fine slices may move the ratio of two unlike
 	// contenders from that under long ones; "go run ./bench slices" measures it.
-	slicingBias = 0.02
+	slicingBias = 0.05
 	// unbiasedSlice is the length from which a slice counts as unbroken load.
 	unbiasedSlice = time.Second
 

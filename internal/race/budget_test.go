@@ -111,14 +111,24 @@ func TestMaxBudgetIsSpentOnlyOnAnOpenQuestion(t *testing.T) {
 }
 
 func TestALeadThatSlicingCouldMakeNamesNoWinner(t *testing.T) {
-	field := apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 9150, Memory: 1 << 30}}
-	r := newTrial(1, field).race(t)
-	if c := r.Contenders[1]; r.Verdict.Kind != record.Undecided || c.Ratio.Low > 1 || !strings.Contains(r.Verdict.Summary, "--slice 1s") {
-		t.Errorf("ratio %+v: %s", c.Ratio, r.Verdict.Summary)
+	for _, lead := range []struct {
+		rate   float64
+		inLong string
+		best   []string
+	}{
+		{9150, record.Tie, []string{"a/direct", "b/direct"}},
+		// Slices were measured to move nginx this far beside direct.
+		{9400, record.Winner, []string{"b/direct"}},
+	} {
+		field := apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: lead.rate, Memory: 1 << 30}}
+		r := newTrial(1, field).race(t)
+		if c := r.Contenders[1]; r.Verdict.Kind != record.Undecided || c.Ratio.Low > 1 || !strings.Contains(r.Verdict.Summary, "--slice 1s") {
+			t.Errorf("ratio %+v: %s", c.Ratio, r.Verdict.Summary)
+		}
+		advised := newTrial(1, field)
+		advised.lab.Method.Slice, advised.group.Budget = time.Second, 10*time.Minute
+		wantVerdict(t, advised.race(t).Verdict, lead.inLong, lead.best...)
 	}
-	advised := newTrial(1, field)
-	advised.lab.Method.Slice, advised.group.Budget = time.Second, 10*time.Minute
-	wantVerdict(t, advised.race(t).Verdict, record.Tie, "a/direct", "b/direct")
 }
 
 func TestBootsThatGetCheaperAreNotStarved(t *testing.T) {
