@@ -35,7 +35,8 @@ type Outcome struct {
 
 	Obstacle Obstacle
 	// Subject is the contender that the obstacle is about. Where the generator
-	// was the limit it is the cheapest leader, if that is known.
+	// was the limit it is the cheapest leader, if that is known. In a decided race,
+	// or one with no rival, it is one whose answer is of another kind.
 	Subject *record.Contender
 	// Boot is the one in which an unfinished race stopped.
 	Boot int
@@ -50,13 +51,15 @@ func (o Outcome) Summary() string {
 	name := o.Fastest.Name
 	switch {
 	case o.Kind == record.Winner:
-		return fmt.Sprintf("%s%s wins, with %s.", opening, name, o.lead())
+		return fmt.Sprintf("%s%s wins, with %s%s.", opening, name, o.lead(), o.caveat())
 	case o.Kind == record.Tie && len(o.Best) < o.Field:
-		return fmt.Sprintf("%s%s tie, within 3%%; the first has %s.", opening, list(o.Best), o.lead())
+		return fmt.Sprintf("%s%s tie, within 3%%; the first has %s%s.", opening, list(o.Best), o.lead(), o.caveat())
 	case o.Kind == record.Tie:
-		return fmt.Sprintf("%s%s tie: their throughput is the same within 3%%.", opening, list(o.Best))
+		return fmt.Sprintf("%s%s tie: their throughput is the same within 3%%%s.", opening, list(o.Best), o.caveat())
 	case o.Obstacle == NoResult:
 		return "No contender gave a usable result."
+	case o.Obstacle == NoRival && o.Subject != nil:
+		return opening + noWinner + ", since " + o.otherAnswer() + "."
 	case o.Obstacle == NoRival:
 		return name + " is the only contender with a result, so there is nothing to compare."
 	case o.Obstacle == Generator && o.Subject == nil:
@@ -66,6 +69,17 @@ func (o Outcome) Summary() string {
 			opening, noWinner, o.Subject.Name, o.Subject.CPUPerRequest())
 	}
 	return opening + undecided + o.doubt()
+}
+
+func (o Outcome) caveat() string {
+	if o.Subject == nil {
+		return ""
+	}
+	return ", but " + o.otherAnswer()
+}
+
+func (o Outcome) otherAnswer() string {
+	return fmt.Sprintf("%s gives another kind of answer than %s", o.Subject.Name, o.Subject.Response.Differs.From)
 }
 
 func (o Outcome) doubt() string {

@@ -198,7 +198,7 @@ func (ev *Evidence) DueForAudit() (due []*Entry) {
 			}
 			leadsApp := !apps[c.App] && len(apps) < auditedApps
 			apps[c.App] = true
-			if ev.Gate || place < 2 || leadsApp || hope >= nearLeader*field[order[0]].RPS || c.Disagrees() {
+			if ev.Gate != nil || place < 2 || leadsApp || hope >= nearLeader*field[order[0]].RPS || c.Disagrees() {
 				bearing = append(bearing, c)
 			}
 		}

@@ -20,8 +20,8 @@ type Evidence struct {
 	// Warnings are those that measuring gave.
 	Warnings finding.List
 
-	// Gate says that every app is set against the first, so all bear on the outcome.
-	Gate        bool
+	// Gate, if there is one, sets every app against the first, so all bear on the outcome.
+	Gate        *Gate
 	Connections int
 	// Slice is the length of a slice, and SliceNeeded what the contenders need.
 	Slice, SliceNeeded time.Duration

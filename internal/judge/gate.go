@@ -75,6 +75,11 @@ func (rule Gate) checks(g record.Group) (checks []finding.Check) {
 	return checks
 }
 
+// refuses says that a build counts as broken for its answer.
+func (rule Gate) refuses(c record.Contender) bool {
+	return c.AnswersOtherKind() && !rule.AllowDifferent
+}
+
 // ground judges a pair of the new build and the old one, in that order.
 func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
 	now, old := pair.contenders[0], pair.contenders[1]
@@ -83,7 +88,7 @@ func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
 		return finding.NewIsBroken, nil
 	case len(old.BootRPS) < FewestBoots || len(now.BootRPS) < FewestBoots:
 		return finding.OldIsBroken, nil
-	case now.Response != nil && now.Response.Differs != nil && now.Response.Differs.OtherKind && !rule.AllowDifferent:
+	case rule.refuses(now):
 		return finding.OtherAnswer, nil
 	}
 	ratio, least := new(interval(pair.race().Ratio(0, 1))), 1-rule.Margin

@@ -55,6 +55,13 @@ func fields(racing []record.Contender) [][]record.Contender {
 }
 
 func (ev *Evidence) verdict(contenders []record.Contender, behindProxy bool) record.Verdict {
+	// An error is quick to send, so a build that the gate refuses is left out, as an invalid one is.
+	var refused *record.Contender
+	if ev.Gate != nil {
+		if i := slices.IndexFunc(contenders, ev.Gate.refuses); i >= 0 {
+			refused, contenders = &contenders[i], slices.DeleteFunc(slices.Clone(contenders), ev.Gate.refuses)
+		}
+	}
 	o := finding.Outcome{
 		Verdict: record.Verdict{Kind: record.Undecided, Best: []string{}}, BehindProxy: behindProxy, Field: len(contenders), Boot: ev.Booted,
 	}
@@ -63,6 +70,7 @@ func (ev *Evidence) verdict(contenders []record.Contender, behindProxy bool) rec
 		o.Obstacle = finding.NoResult
 	case 1:
 		o.Obstacle, o.Fastest, o.Best = finding.NoRival, contenders[0], []string{contenders[0].Name}
+		o.Subject = refused
 	default:
 		ev.decide(&o, field{contenders, ev.Slice, ev.Looks})
 	}
@@ -107,6 +115,7 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 	unsteady, disagreeing := involved(record.Contender.Unsteady), involved(record.Contender.Disagrees)
 	switch {
 	case o.Kind != record.Undecided:
+		o.Subject = stranger(o.Fastest, f.contenders[runnerUp])
 	case !ev.Complete || ev.Boots < FewestBoots:
 		o.Obstacle = finding.Unfinished
 	case held:
@@ -124,6 +133,17 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 	}
 }
 
+// stranger is the one of two contenders whose answer is of another kind than the first app's, if the other's is not.
+func stranger(a, b record.Contender) *record.Contender {
+	switch {
+	case a.AnswersOtherKind() == b.AnswersOtherKind():
+		return nil
+	case a.AnswersOtherKind():
+		return &a
+	}
+	return &b
+}
+
 // cheapest is nil unless there are several, and the CPU of each is known.
 func cheapest(best []record.Contender) *record.Contender {
 	if len(best) < 2 || slices.ContainsFunc(best, func(c record.Contender) bool { return !accounted(c) }) {
@@ -137,7 +157,7 @@ func cheapest(best []record.Contender) *record.Contender {
 // race on, since the figures are set against them, and in a gate all do.
 func (ev *Evidence) Beaten() (beaten []*Entry) {
 	racing := ev.racing()
-	if ev.Gate || ev.Boots < FewestBoots || len(racing) < 3 {
+	if ev.Gate != nil || ev.Boots < FewestBoots || len(racing) < 3 {
 		return nil
 	}
 	needed := map[string]bool{racing[0].Name: true}

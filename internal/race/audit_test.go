@@ -245,3 +245,21 @@ func TestGate(t *testing.T) {
 		t.Errorf("with --allow-different: %s", outcome.Summary)
 	}
 }
+
+func TestAQuickErrorDoesNotWinAGate(t *testing.T) {
+	const caveat = "2-new/direct gives another kind of answer than 1-old/direct"
+	old, failing := racetest.App{Rate: 9000}, answering(func(int, int64) bool { return true }, 200, "Fatal error: no database")
+	r, _, _ := gate(t, 1, old, failing, func(*trial) {})
+	if v := r.Verdict; v.Kind != record.Undecided || slices.Contains(v.Best, "2-new/direct") || v.Summary != "No winner, since "+caveat+"." {
+		t.Errorf("in a gate: %s: %s", v.Kind, v.Summary)
+	}
+	// Nobody can say which of two different apps is the wrong one.
+	allowed, _, _ := gate(t, 1, old, failing, func(tr *trial) { tr.lab.Gate.AllowDifferent = true })
+	ungated := newTrial(1, apps{"1-old/direct": old, "2-new/direct": failing}).race(t)
+	for _, v := range []record.Verdict{allowed.Verdict, ungated.Verdict} {
+		wantVerdict(t, v, record.Winner, "2-new/direct")
+		if !strings.HasSuffix(v.Summary, ", but "+caveat+".") {
+			t.Errorf("no caveat: %s", v.Summary)
+		}
+	}
+}

@@ -77,7 +77,7 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 	budget := g.TimeUnderLoad()
 	f := &Field{
 		Evidence: judge.Evidence{
-			Group: g, Method: l.Method, Gate: l.Gate != nil, Connections: g.Connections,
+			Group: g, Method: l.Method, Gate: l.Gate, Connections: g.Connections,
 			Budget: budget, WarmupLimit: l.Method.WarmupLimit(budget), Looks: judge.Looks(budget, l.Method.MaxBudget),
 			Machine: judge.Machine{ServerCores: l.ServerCores, SharedCPU: l.SharedCPU, Quota: l.Quota, Remote: l.Source.Info().Remote},
 		},

@@ -233,6 +233,11 @@ type Response struct {
 	Differs *Difference `json:"differs,omitempty"`
 }
 
+// AnswersOtherKind says that its answer is no edit of the first app's, but something else.
+func (c Contender) AnswersOtherKind() bool {
+	return c.Response != nil && c.Response.Differs != nil && c.Response.Differs.OtherKind
+}
+
 // Difference is how an answer departs from that of another contender.
 type Difference struct {
 	From string `json:"from"`
