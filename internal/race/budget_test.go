@@ -25,32 +25,37 @@ func TestFalseWinners(t *testing.T) {
 	for _, k := range []int{2, 5, 10} {
 		for _, flips := range []time.Duration{0, 700 * time.Millisecond} {
 			for _, most := range []int{0, 8} {
-				field := apps{}
-				for i := range k {
-					field[fmt.Sprintf("%c/direct", 'a'+i)] = racetest.App{Rate: 9000 / float64(1+i/max(2, k-2))}
-				}
-				winners, rested := 0, 0
-				for seed := range int64(*races) {
-					tr := newTrial(seed, field)
-					// With this much noise no interval fits within the 3% of a tie, which would hide false winners.
-					tr.Flips, tr.BootSpread, tr.group.Latency.Off = flips, 0.08, true
-					tr.group.Budget = time.Duration(k) * 5 * time.Second
-					tr.lab.Method.MaxBudget, tr.lab.Method.Slice = time.Duration(most)*tr.group.Budget, 50*time.Millisecond
-					r := tr.race(t)
-					if r.Verdict.Kind == record.Winner {
-						winners++
-					}
-					if len(r.Contenders[k-1].BootRPS) < r.Boots {
-						rested++
-					}
-				}
-				n := float64(*races)
-				t.Logf("%2d contenders, flips %5v, up to %d budgets: %.1f%% false winners; some rested in %.0f%%", k, flips, max(1, most), 100*float64(winners)/n, 100*float64(rested)/n)
-				if float64(winners) > 0.05*n+3*math.Sqrt(0.05*0.95*n) || k > 2 && rested == 0 {
-					t.Errorf("%d contenders: %d false winners in %d races, %d with a rested contender", k, winners, *races, rested)
-				}
+				t.Run(fmt.Sprintf("of%d/flips=%v/budgets=%d", k, flips, max(1, most)), func(t *testing.T) { countFalseWinners(t, k, flips, most) })
 			}
 		}
+	}
+}
+
+func countFalseWinners(t *testing.T, k int, flips time.Duration, most int) {
+	t.Parallel()
+	field := apps{}
+	for i := range k {
+		field[fmt.Sprintf("%c/direct", 'a'+i)] = racetest.App{Rate: 9000 / float64(1+i/max(2, k-2))}
+	}
+	winners, rested := 0, 0
+	for seed := range int64(*races) {
+		tr := newTrial(seed, field)
+		// With this much noise no interval fits within the 3% of a tie, which would hide false winners.
+		tr.Flips, tr.BootSpread, tr.group.Latency.Off = flips, 0.08, true
+		tr.group.Budget = time.Duration(k) * 5 * time.Second
+		tr.lab.Method.MaxBudget, tr.lab.Method.Slice = time.Duration(most)*tr.group.Budget, 50*time.Millisecond
+		r := tr.race(t)
+		if r.Verdict.Kind == record.Winner {
+			winners++
+		}
+		if len(r.Contenders[k-1].BootRPS) < r.Boots {
+			rested++
+		}
+	}
+	n := float64(*races)
+	t.Logf("%.1f%% false winners; some rested in %.0f%%", 100*float64(winners)/n, 100*float64(rested)/n)
+	if float64(winners) > 0.05*n+3*math.Sqrt(0.05*0.95*n) || k > 2 && rested == 0 {
+		t.Errorf("%d contenders: %d false winners in %d races, %d with a rested contender", k, winners, *races, rested)
 	}
 }
 
