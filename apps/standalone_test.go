@@ -12,6 +12,9 @@ import (
 )
 
 func TestFrameworksAnswerAlike(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out fetching and building every framework")
+	}
 	t.Parallel()
 	if got := len(Frameworks()); got != 9 {
 		t.Errorf("%d frameworks are embedded, want 9", got)

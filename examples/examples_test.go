@@ -35,6 +35,9 @@ func main() {
 `
 
 func TestGateStepsFailASlowChange(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out whole races")
+	}
 	var workflow struct {
 		Jobs map[string]struct {
 			Env   map[string]string

@@ -108,6 +108,9 @@ func TestWhatAllLoseBySlicingLeavesTheRatio(t *testing.T) {
 }
 
 func TestHonestAppsAreRarelyDoubted(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the simulation of many races")
+	}
 	for _, flips := range []time.Duration{300 * time.Millisecond, 2 * time.Second, 5 * time.Second} {
 		const runs = 60
 		doubted := 0
