@@ -55,7 +55,7 @@ func (c Check) Reason() string {
 		NewIsInDoubt:   ", but " + inDoubt(c.New) + ".",
 		OldIsInDoubt:   ", but " + inDoubt(c.Old) + ".",
 		Crowded:        ", but one build took CPU from the other while it rested; turn its background work off.",
-		TooClose:       ", so near " + margin + " that short slices cannot tell; --slice 1s --budget 10m would.",
+		TooClose:       "; short slices cannot hold such unlike builds to " + margin + ", but --slice 1s --budget 10m would.",
 		Imprecise:      ", which may or may not be beyond " + margin + "; raise --budget, or pass --max-budget.",
 	}[c.Ground]
 }

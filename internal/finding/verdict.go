@@ -35,15 +35,23 @@ type Outcome struct {
 
 	Obstacle Obstacle
 	// Subject is the contender that the obstacle is about. Where the generator
-	// was the limit it is the cheapest leader, if that is known. In a decided race,
-	// or one with no rival, it is one whose answer is of another kind.
+	// was the limit it is the cheapest leader, if that is known.
 	Subject *record.Contender
+	// Stranger is a leader, the runner-up or a refused build whose answer is of another kind.
+	Stranger *record.Contender
 	// Boot is the one in which an unfinished race stopped.
 	Boot int
 }
 
-// Summary is the verdict in one sentence.
+// Summary is the verdict in words.
 func (o Outcome) Summary() string {
+	if o.Kind == record.Undecided && o.Obstacle != NoRival && o.Stranger != nil {
+		return o.sentence() + " " + OtherKind(*o.Stranger) + "."
+	}
+	return o.sentence()
+}
+
+func (o Outcome) sentence() string {
 	opening, undecided, noWinner := "", "Undecided: ", "No winner"
 	if o.BehindProxy {
 		opening, undecided, noWinner = "Behind a proxy, ", "it is undecided: ", "there is no winner"
@@ -58,8 +66,8 @@ func (o Outcome) Summary() string {
 		return fmt.Sprintf("%s%s tie: their throughput is the same within 3%%%s.", opening, list(o.Best), o.caveat())
 	case o.Obstacle == NoResult:
 		return "No contender gave a usable result."
-	case o.Obstacle == NoRival && o.Subject != nil:
-		return opening + noWinner + ", since " + o.otherAnswer() + "."
+	case o.Obstacle == NoRival && o.Stranger != nil:
+		return opening + noWinner + ", since " + OtherKind(*o.Stranger) + "."
 	case o.Obstacle == NoRival:
 		return name + " is the only contender with a result, so there is nothing to compare."
 	case o.Obstacle == Generator && o.Subject == nil:
@@ -72,14 +80,15 @@ func (o Outcome) Summary() string {
 }
 
 func (o Outcome) caveat() string {
-	if o.Subject == nil {
+	if o.Stranger == nil {
 		return ""
 	}
-	return ", but " + o.otherAnswer()
+	return ", but " + OtherKind(*o.Stranger)
 }
 
-func (o Outcome) otherAnswer() string {
-	return fmt.Sprintf("%s gives another kind of answer than %s", o.Subject.Name, o.Subject.Response.Differs.From)
+// OtherKind is the clause for a contender whose answer is of another kind.
+func OtherKind(c record.Contender) string {
+	return fmt.Sprintf("%s gives another kind of answer than %s", c.Name, c.Response.Differs.From)
 }
 
 func (o Outcome) doubt() string {

@@ -111,8 +111,8 @@ func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
 		return finding.NoLoss, ratio
 	case crowded(now) || crowded(old):
 		return finding.Crowded, ratio
-	case math.Abs(math.Log(ratio.Estimate/least)) < pair.slack(0, 1) && ratio.High/ratio.Low < math.Exp(3*pair.slack(0, 1)):
-		// The interval is mostly slack, and the margin lies within that.
+	case math.Abs(math.Log(ratio.Estimate/least)) < pair.slack(0, 1)+stats.LeastRoom && ratio.High/ratio.Low < math.Exp(3*pair.slack(0, 1)):
+		// The interval is mostly slack, and the margin lies within that or at its very edge.
 		return finding.TooClose, ratio
 	}
 	return finding.Imprecise, ratio

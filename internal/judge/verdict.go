@@ -70,7 +70,7 @@ func (ev *Evidence) verdict(contenders []record.Contender, behindProxy bool) rec
 		o.Obstacle = finding.NoResult
 	case 1:
 		o.Obstacle, o.Fastest, o.Best = finding.NoRival, contenders[0], []string{contenders[0].Name}
-		o.Subject = refused
+		o.Stranger = refused
 	default:
 		ev.decide(&o, field{contenders, ev.Slice, ev.Looks})
 	}
@@ -100,8 +100,15 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 	if i := slices.IndexFunc(judged.Order, func(i int) bool { return !slices.Contains(judged.Best, i) }); i >= 0 && o.Kind == record.Tie {
 		runnerUp = judged.Order[i]
 	}
+	setAgainst := func(rival int) {
+		o.RunnerUp, o.Lead = f.contenders[rival].Name, new(interval(f.race().Ratio(fastest, rival)))
+	}
 	if ev.Boots > 1 {
-		o.RunnerUp, o.Lead = f.contenders[runnerUp].Name, new(interval(f.race().Ratio(fastest, runnerUp)))
+		setAgainst(runnerUp)
+	}
+	named := slices.Concat([]record.Contender{o.Fastest}, best, []record.Contender{f.contenders[runnerUp]})
+	if i := slices.IndexFunc(named, record.Contender.AnswersOtherKind); i >= 0 {
+		o.Stranger = &named[i]
 	}
 
 	involved := func(has func(record.Contender) bool) *record.Contender {
@@ -115,7 +122,6 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 	unsteady, disagreeing := involved(record.Contender.Unsteady), involved(record.Contender.Disagrees)
 	switch {
 	case o.Kind != record.Undecided:
-		o.Subject = stranger(o.Fastest, f.contenders[runnerUp])
 	case !ev.Complete || ev.Boots < FewestBoots:
 		o.Obstacle = finding.Unfinished
 	case held:
@@ -128,20 +134,11 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 		o.Obstacle = finding.BusyRivals
 	case judged.MoreData == 0:
 		o.Obstacle = finding.SlicingBias
+		// The runner-up may be alike and beaten, while the doubt is about an unlike rival behind it.
+		setAgainst(slices.MaxFunc(judged.Open, func(a, b int) int { return cmp.Compare(f.slack(fastest, a), f.slack(fastest, b)) }))
 	default:
 		o.BudgetToSettleS = 10 * math.Ceil(ev.Budget.Seconds()*judged.MoreData/10)
 	}
-}
-
-// stranger is the one of two contenders whose answer is of another kind than the first app's, if the other's is not.
-func stranger(a, b record.Contender) *record.Contender {
-	switch {
-	case a.AnswersOtherKind() == b.AnswersOtherKind():
-		return nil
-	case a.AnswersOtherKind():
-		return &a
-	}
-	return &b
 }
 
 // cheapest is nil unless there are several, and the CPU of each is known.

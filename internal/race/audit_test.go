@@ -266,3 +266,49 @@ func TestAQuickErrorDoesNotWinAGate(t *testing.T) {
 		}
 	}
 }
+
+func TestAQuickErrorIsNamedInEveryVerdictThatItLeads(t *testing.T) {
+	failing := func(rate float64) racetest.App {
+		app := answering(func(int, int64) bool { return true }, 200, "Fatal error: no database")
+		app.Rate = rate
+		return app
+	}
+	twoVias := newTrial(1, apps{
+		"1-old/direct": {Rate: 9000}, "1-old/nginx-http": {Rate: 6000}, "2-new/direct": failing(50000), "2-new/nginx-http": failing(20000),
+	})
+	heldBack := newTrial(1, apps{"1-old/direct": {Rate: 9000}, "2-new/direct": failing(50000)})
+	heldBack.GeneratorRate = 30000
+	for _, tr := range []*trial{twoVias, heldBack} {
+		if v := tr.race(t).Verdict; !strings.Contains(v.Summary, "2-new/direct gives another kind of answer than 1-old/direct") {
+			t.Errorf("no caveat: %s", v.Summary)
+		}
+	}
+}
+
+func TestAGateThatSlicesCannotDecideAsksForLongSlices(t *testing.T) {
+	old, larger := racetest.App{Rate: 9000}, racetest.App{Rate: 8990, Memory: 1 << 30}
+	undecided := 0
+	for seed := range int64(5) {
+		_, outcome, _ := gate(t, seed, old, larger, func(tr *trial) { tr.BootSpread = 0.005 })
+		if outcome.Outcome != record.GateUndecided {
+			continue
+		}
+		undecided++
+		if !strings.Contains(outcome.Summary, "--slice 1s") {
+			t.Errorf("seed %d: %s", seed, outcome.Summary)
+		}
+	}
+	_, advised, _ := gate(t, 1, old, larger, func(tr *trial) {
+		tr.BootSpread, tr.lab.Method.Slice, tr.group.Budget = 0.005, time.Second, 10*time.Minute
+	})
+	if undecided == 0 || advised.Outcome != record.GatePassed {
+		t.Errorf("%d undecided; as advised: %s", undecided, advised.Summary)
+	}
+}
+
+func TestTheDoubtNamesTheUnlikeRival(t *testing.T) {
+	v := newTrial(1, apps{"a/direct": {Rate: 9400}, "b/direct": {Rate: 9050}, "c/direct": {Rate: 9000, Memory: 1 << 30}}).race(t).Verdict
+	if v.Kind != record.Undecided || v.RunnerUp != "c/direct" || !strings.Contains(v.Summary, "than c/direct") {
+		t.Errorf("%s against %s: %s", v.Kind, v.RunnerUp, v.Summary)
+	}
+}

@@ -9,6 +9,9 @@ import (
 // Level is the difference in throughput below which contenders count as equal.
 const Level = 0.03
 
+// LeastRoom, a logarithm, is the narrowest interval worth racing for: less would take hours.
+const LeastRoom = Level / 6
+
 // Kind is the sort of a verdict.
 type Kind string
 
@@ -138,8 +141,7 @@ func (r Race) unbeaten(order []int) []int {
 func (l lead) moreData() float64 {
 	const z = 1.96 + 0.84
 	room := max(l.mean-l.down, math.Log1p(Level)-max(l.mean+l.up, l.down-l.mean))
-	// Less room than this would take hours to fill.
-	if room < Level/6 {
+	if room < LeastRoom {
 		return math.Inf(1)
 	}
 	shrink := z * l.stderr / room
