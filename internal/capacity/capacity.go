@@ -1,6 +1,7 @@
 // Package capacity finds the highest open-loop rate that each contender holds
 // within an objective. Only this file and scout.go send load; the objective, the
-// search and the words are pure. It may import every stage but report and cli.
+// search, the check by long windows and the words are pure. It may import every
+// stage but report and cli.
 package capacity
 
 import (
@@ -41,7 +42,7 @@ type Result struct {
 
 // Budget is a group's time under load.
 func Budget(g study.Group) time.Duration {
-	return cmp.Or(g.Budget, max(40*time.Second, time.Duration(len(g.Contenders))*25*time.Second))
+	return cmp.Or(g.Budget, max(48*time.Second, time.Duration(len(g.Contenders))*36*time.Second))
 }
 
 // finder is the search of one group.
@@ -61,7 +62,26 @@ type subject struct {
 	name string
 	*limits
 	*search
+	long        endurance
 	connections int
+}
+
+// found is the search's conclusion, held to what the closed loop showed.
+func (s *subject) found() (outcome string, rate *record.Interval) {
+	if outcome, rate = s.conclude(); rate != nil && rate.Estimate > s.ceiling() {
+		rate.Estimate = rounded(s.ceiling())
+		rate.Low = min(rate.Low, rounded(rate.Estimate*(1-overload)))
+	}
+	return outcome, rate
+}
+
+// due gives the next long window, if the search has a rate that needs one.
+func (s *subject) due() (burst load.Burst, ok bool) {
+	_, found := s.found()
+	if found == nil || s.long.done() {
+		return burst, false
+	}
+	return s.long.burst(*found), true
 }
 
 // Find searches a group, and calls save after each round of windows. With an
@@ -76,7 +96,7 @@ func Find(ctx context.Context, lab *race.Lab, g study.Group, o Options, save fun
 		lab, f.most = lab.ForOpenLoop()
 	}
 	var err error
-	if f.field, err = lab.Within(f.progress).Field(ctx, g); err != nil {
+	if f.field, err = lab.Within(f.shown).Field(ctx, g); err != nil {
 		return Result{}, err
 	}
 	for until := 0.0; until < 1 && f.progress() < 1 && err == nil; {
@@ -110,7 +130,7 @@ func (f *finder) boot(ctx context.Context, from float64) (until float64, err err
 	for {
 		lanes := slices.DeleteFunc(boot.Shuffled(), func(l *race.Lane) bool { return f.subjects[l.Name()].progress() >= until })
 		if len(lanes) == 0 {
-			return until, nil
+			return until, f.endure(ctx, boot)
 		}
 		for _, lane := range lanes {
 			if err := f.window(ctx, lane); err != nil {
@@ -136,8 +156,9 @@ func (f *finder) enter(ctx context.Context, lane *race.Lane) error {
 		if l == nil {
 			return err
 		}
-		share -= min(f.lab.Machine.Now().Sub(began), share/5)
-		s = &subject{lane.Name(), l, newSearch(f.SLO, l.saturated.RPS, l.latency, share), cmp.Or(f.group.Connections, l.connections(f.SLO, f.most))}
+		long := newEndurance(share)
+		share -= min(f.lab.Machine.Now().Sub(began), share/5) + long.length
+		s = &subject{lane.Name(), l, newSearch(f.SLO, l.saturated.RPS, l.latency, share), long, cmp.Or(f.group.Connections, l.connections(f.SLO, f.most))}
 		f.subjects[s.name] = s
 	}
 	// This opens the connections, those of a proxy too, outside the windows.
@@ -148,33 +169,70 @@ func (f *finder) enter(ctx context.Context, lane *race.Lane) error {
 func (f *finder) window(ctx context.Context, lane *race.Lane) error {
 	s := f.subjects[lane.Name()]
 	burst := s.next()
-	burst.Connections = s.connections
-	f.lab.Report(fmt.Sprintf("%s at %s a second", s.name, format.Rate(burst.Rate)), f.progress())
-	if s.saturated.Bottleneck == "" && burst.Rate > s.saturated.RPS {
-		// Where its CPU cannot be seen, a rate limit cannot be told from a slow spell
-		// of the machine. Full load first uses up what a limit has saved at rest.
-		if _, err := lane.Measure(ctx, load.Burst{Duration: burst.Duration / 2, Connections: s.enough}); err != nil {
-			return err
-		}
-	}
-	sample, err := lane.Measure(ctx, burst)
-	if sample == nil {
-		return err
-	}
-	// Overload explains timeouts and 502s, but not a wrong body.
-	if float64(sample.Errors[load.CauseBody]) > judge.MostFailures*float64(sample.Requests) {
-		lane.DropFor(&sample.Result.Result)
-		return nil
-	}
-	s.observe(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample))
-	if sample.Errors[load.CauseTimeout] > 0 {
-		// The server still holds the requests that were given up. One more waits behind them.
-		_, err = lane.Measure(ctx, load.Burst{Requests: 1, Duration: scoutStep, Connections: 1})
+	sample, err := f.send(ctx, lane, burst)
+	if sample != nil {
+		s.observe(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample))
 	}
 	return err
 }
 
-// progress is the share of the group's work that is done.
+// endure gives long windows to those whose search has ended, while their processes are at their oldest.
+func (f *finder) endure(ctx context.Context, boot *race.Boot) error {
+	for _, lane := range boot.Shuffled() {
+		s := f.subjects[lane.Name()]
+		for burst, ok := s.due(); ok && lane.OK(); burst, ok = s.due() {
+			sample, err := f.send(ctx, lane, burst)
+			if err != nil {
+				return err
+			}
+			if sample != nil {
+				s.long.observe(s.judged(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample)), sample.Lasting())
+			}
+		}
+	}
+	return nil
+}
+
+// send runs one window. It gives no sample if the contender drops out.
+func (f *finder) send(ctx context.Context, lane *race.Lane, burst load.Burst) (*race.Sample, error) {
+	s := f.subjects[lane.Name()]
+	burst.Connections = s.connections
+	f.lab.Report(fmt.Sprintf("%s at %s a second", s.name, format.Rate(burst.Rate)), f.shown())
+	if s.saturated.Bottleneck == "" && burst.Rate > s.saturated.RPS {
+		// Where its CPU cannot be seen, a rate limit cannot be told from a slow spell
+		// of the machine. Full load first uses up what a limit has saved at rest.
+		if _, err := lane.Measure(ctx, load.Burst{Duration: burst.Duration / 2, Connections: s.enough}); err != nil {
+			return nil, err
+		}
+	}
+	sample, err := lane.Measure(ctx, burst)
+	if sample == nil {
+		return nil, err
+	}
+	// Overload explains timeouts and 502s, but not a wrong body.
+	if float64(sample.Errors[load.CauseBody]) > judge.MostFailures*float64(sample.Requests) {
+		lane.DropFor(&sample.Result.Result)
+		return nil, nil
+	}
+	if sample.Errors[load.CauseTimeout] > 0 {
+		// The server still holds the requests that were given up. One more waits behind them.
+		_, err = lane.Measure(ctx, load.Burst{Requests: 1, Duration: scoutStep, Connections: 1})
+	}
+	return sample, err
+}
+
+// shown is the share of the group's work that is done, long windows included.
+func (f *finder) shown() float64 {
+	done := f.progress() * (enduranceShare - 1)
+	for _, s := range f.subjects {
+		if len(s.long.windows) > 0 {
+			done += 1 / float64(len(f.subjects))
+		}
+	}
+	return done / enduranceShare
+}
+
+// progress is the share of the group's searches that is done.
 func (f *finder) progress() (done float64) {
 	for _, s := range f.subjects {
 		done += s.progress() / float64(len(f.subjects))
@@ -201,7 +259,7 @@ func (f *finder) result(complete bool) Result {
 	}
 	r.Params.Connections = cmp.Or(r.Params.Connections, f.most)
 	if complete && len(r.Capacities) > 1 {
-		r.Verdict = verdict(r.Capacities)
+		r.Verdict = verdict(r.Capacities, r.Contenders)
 	}
 	return r
 }

@@ -65,7 +65,7 @@ func TestOutcomes(t *testing.T) {
 			if c.rate > 0 && math.Abs(got.Rate.Estimate/c.rate-1) > 0.03 || math.Abs(got.CoresNeeded["app"]-c.cores) > 0.05*c.cores {
 				t.Errorf("%v: %s", got.CoresNeeded, got.Summary)
 			}
-			if w.Loaded > 50*time.Second || len(result.Warnings) > 0 {
+			if w.Loaded > time.Minute || len(result.Warnings) > 0 {
 				t.Errorf("%v under load, warnings %v", w.Loaded, result.Warnings)
 			}
 		})

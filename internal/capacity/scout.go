@@ -72,13 +72,22 @@ func scout(ctx context.Context, lane *race.Lane, most int, step, unbroken time.D
 	return &l, nil
 }
 
+// ceiling is the most that a contender can hold whose throughput no CPU's speed
+// sets, so that the closed loop read it well. For any other it is infinite.
+func (l *limits) ceiling() float64 {
+	if l.saturated.Bottleneck == record.LimitWaiting && !l.capped {
+		return l.saturated.RPS
+	}
+	return math.Inf(1)
+}
+
 // borrowed says why a window's rate would not last, or is empty. A window of
 // seconds can live on what a rate limit saved at rest, or leave its work for later.
 func (l *limits) borrowed(rate float64, s *race.Sample) string {
-	// This covers the error of the closed loop's figure, where no CPU's speed sets it.
+	// This covers the error of the closed loop's figure.
 	const margin = 1.03
 	switch {
-	case l.saturated.Bottleneck == record.LimitWaiting && !l.capped && rate > margin*l.saturated.RPS:
+	case rate > margin*l.ceiling():
 		return "it keeps up only " + format.Rate(l.saturated.RPS) + " a second under unbroken load"
 	case s.Span().Seconds() > margin*s.Duration.Seconds():
 		return "it put off more work than its CPUs had time for"

@@ -113,14 +113,20 @@ func (s *search) next() load.Burst {
 	return load.Burst{Rate: rounded(max(rate, s.floor)), Duration: length, Series: true}
 }
 
-// observe takes in what came of the burst that next gave. borrowed, if not empty,
-// says why the rate would not last although the window may have held it.
-func (s *search) observe(burst load.Burst, r *load.Result, borrowed string) {
+// judged is the window that came of a burst. borrowed, if not empty, says why the
+// rate would not last although the window may have held it.
+func (s *search) judged(burst load.Burst, r *load.Result, borrowed string) window {
 	w := newWindow(s.slo, burst, r)
 	if w.Met && borrowed != "" {
 		w.Met, w.Missed = false, borrowed
 	}
 	w.Boot = s.boot
+	return w
+}
+
+// observe takes in what came of the burst that next gave.
+func (s *search) observe(burst load.Burst, r *load.Result, borrowed string) {
+	w := s.judged(burst, r, borrowed)
 	s.windows = append(s.windows, w)
 	s.spent += max(burst.Duration, r.Duration)
 	s.belief.observe(w.Rate, w.Met)
@@ -174,9 +180,9 @@ func (s *search) conclude() (outcome string, rate *record.Interval) {
 }
 
 // curve has the windows in rising order of rate.
-func (s *search) curve() []record.Step {
-	steps := make([]record.Step, len(s.windows))
-	for i, w := range s.windows {
+func curve(windows []window) []record.Step {
+	steps := make([]record.Step, len(windows))
+	for i, w := range windows {
 		steps[i] = w.Step
 	}
 	slices.SortStableFunc(steps, func(a, b record.Step) int { return cmp.Compare(a.Rate, b.Rate) })

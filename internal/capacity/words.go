@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 )
@@ -16,9 +17,12 @@ const nearPeak = 0.85
 
 // record sums a contender's search up.
 func (s *subject) record(target float64) record.Capacity {
-	c := record.Capacity{Contender: s.name, SLO: s.slo.String(), Connections: s.connections, TargetRate: target, Curve: s.curve()}
-	if c.Outcome, c.Rate = s.conclude(); c.Rate == nil {
+	c := record.Capacity{Contender: s.name, SLO: s.slo.String(), Connections: s.connections, TargetRate: target, Curve: curve(slices.Concat(s.windows, s.long.windows))}
+	if c.Outcome, c.Rate = s.figure(); c.Rate == nil {
 		c.Summary = s.withoutRate(c)
+		if c.Outcome == record.CapacityUnmet && s.lowestMiss().generator {
+			c.Saturates = record.LimitGenerator
+		}
 		return c
 	}
 	c.Saturates = s.saturated.Bottleneck
@@ -47,11 +51,38 @@ func (s *subject) record(target float64) record.Capacity {
 	return c
 }
 
+// figure is the search's outcome and rate, as far as long windows bear them out.
+func (s *subject) figure() (outcome string, rate *record.Interval) {
+	outcome, found := s.found()
+	if found == nil {
+		return outcome, nil
+	}
+	if !s.long.done() {
+		return record.CapacityUnfinished, nil
+	}
+	if rate = s.long.revise(*found); rate == nil {
+		return record.CapacityUnmet, nil
+	}
+	if rate.Estimate < found.Estimate {
+		outcome = record.CapacityFound
+	}
+	return outcome, rate
+}
+
+// lowestMiss is the window that says best why an objective was not met.
+func (s *subject) lowestMiss() window {
+	if n := len(s.long.windows); n > 0 {
+		return s.long.windows[n-1]
+	}
+	return slices.MinFunc(slices.DeleteFunc(slices.Clone(s.windows), met), func(a, b window) int { return cmp.Compare(a.Rate, b.Rate) })
+}
+
 func (s *subject) withoutRate(c record.Capacity) string {
 	if c.Outcome == record.CapacityUnmet {
-		first := slices.MinFunc(slices.DeleteFunc(slices.Clone(s.windows), met), func(a, b window) int { return cmp.Compare(a.Rate, b.Rate) })
-		how := "at no rate that was tried"
-		if passed := s.count(met); passed > 0 {
+		first, how := s.lowestMiss(), "at no rate that was tried"
+		if len(s.long.windows) > 0 {
+			how = "in short windows, but in none of " + format.Duration(s.long.length)
+		} else if passed := s.count(met); passed > 0 {
 			how = fmt.Sprintf("steadily at no rate, and in only %d of %d windows", passed, len(s.windows))
 		}
 		text := fmt.Sprintf("%s meets %s %s: even at %s requests a second, %s.", s.name, c.SLO, how, format.Rate(first.Rate), first.Missed)
@@ -67,7 +98,7 @@ func (s *subject) withoutRate(c record.Capacity) string {
 			break
 		}
 	}
-	if s.progress() == 1 {
+	if _, found := s.conclude(); s.progress() == 1 && found == nil {
 		return text + ". Raise --budget."
 	}
 	return text + "."
@@ -121,32 +152,45 @@ func (s *subject) cores(c record.Capacity) (map[string]float64, string) {
 	return needed, text + "."
 }
 
-// warnings qualify a figure that rests on windows too small for the objective.
-func (s *subject) warnings(c record.Capacity) []record.Warning {
+// warnings qualify a figure that a long window missed, or that rests on windows too small for the objective.
+func (s *subject) warnings(c record.Capacity) (warnings []record.Warning) {
 	if c.Rate == nil {
 		return nil
 	}
+	if miss := s.long.firstMiss(); miss != nil {
+		last, then := s.long.windows[len(s.long.windows)-1], "The figure is the rate that did last"
+		if last.Rate == miss.Rate {
+			then = "A second try held"
+		}
+		warnings = append(warnings, record.Warning{Code: "not-sustained", Message: fmt.Sprintf(
+			"It held %s requests a second in short windows, but not for %s without a break: %s. %s. Run soak -R %s to see whether the app pauses or tires.",
+			format.Rate(miss.Rate), format.Duration(s.long.length), miss.Missed, then, plainNumber(miss.Rate))})
+	}
 	length := s.length(c.Rate.Estimate)
 	need := max(shortestWindow.Seconds(), s.slo.samples()/c.Rate.Estimate, latenciesAWindow*s.search.latency.Seconds())
-	if length >= shortestWindow && length.Seconds() >= need/2 {
-		return nil
+	if length < shortestWindow || length.Seconds() < need/2 {
+		warnings = append(warnings, record.Warning{Code: "short-windows", Message: fmt.Sprintf(
+			"Windows of %s were too short to judge the objective well, so the rate may be off. Raise --budget to %s for each contender.",
+			format.Duration(length), format.Seconds(2*fewestWindows*math.Ceil(need)))})
 	}
-	return []record.Warning{{Code: "short-windows", Message: fmt.Sprintf(
-		"Windows of %s were too short to judge the objective well, so the rate may be off. Raise --budget to %s for each contender.",
-		format.Duration(length), format.Seconds(2*fewestWindows*math.Ceil(need)))}}
+	return warnings
 }
 
 // verdict names a winner only if its interval lies above those of all the others.
-func verdict(all []record.Capacity) record.Verdict {
+func verdict(all []record.Capacity, contenders []record.Contender) record.Verdict {
 	v := record.Verdict{Kind: record.Undecided, Best: []string{}, Summary: "No contender has a rate that meets the objective."}
 	rated := slices.DeleteFunc(slices.Clone(all), func(c record.Capacity) bool { return c.Rate == nil })
 	if len(rated) == 0 {
+		if slices.ContainsFunc(all, func(c record.Capacity) bool { return c.Outcome == record.CapacityUnfinished }) {
+			v.Summary = "Undecided: no search gave a figure."
+		}
 		return v
 	}
 	leader := slices.MaxFunc(rated, func(a, b record.Capacity) int { return cmp.Compare(a.Rate.Estimate, b.Rate.Estimate) })
 	v.Best = []string{leader.Contender}
 	for _, c := range all {
-		beaten := c.Outcome == record.CapacityUnmet || c.Outcome == record.CapacityFound && c.Rate.High < leader.Rate.Low
+		unmet := c.Outcome == record.CapacityUnmet && c.Saturates != record.LimitGenerator
+		beaten := unmet || c.Outcome == record.CapacityFound && c.Rate.High < leader.Rate.Low
 		if !beaten && c.Contender != leader.Contender {
 			v.Best = append(v.Best, c.Contender)
 		}
@@ -155,6 +199,9 @@ func verdict(all []record.Capacity) record.Verdict {
 		v.Kind, v.Summary = record.Winner, leader.Contender+" holds the most."
 	} else {
 		v.Summary = fmt.Sprintf("Undecided: %s is ahead, but not surely of %s.", leader.Contender, strings.Join(v.Best[1:], " or "))
+	}
+	if i := slices.IndexFunc(contenders, func(c record.Contender) bool { return c.Name == leader.Contender && c.AnswersOtherKind() }); i >= 0 {
+		v.Summary += " " + finding.OtherKind(contenders[i]) + "."
 	}
 	return v
 }

@@ -46,10 +46,11 @@ const (
 type Verdict struct {
 	Kind string   `json:"kind"`
 	Best []string `json:"best"`
-	// Summary is the verdict in one sentence.
+	// Summary is the verdict in words.
 	Summary string `json:"summary"`
 	// RunnerUp is the fastest contender that is not in Best, or for an undecided
-	// race the second fastest. Lead is the fastest one's throughput over its own.
+	// race the second fastest, or the rival that only the allowance for slicing
+	// keeps from being beaten. Lead is the fastest one's throughput over its own.
 	RunnerUp string    `json:"runner_up,omitempty"`
 	Lead     *Interval `json:"lead,omitempty"`
 	// BudgetToSettleS is the budget that would probably decide an undecided race.

@@ -1,0 +1,104 @@
+package capacity
+
+import (
+	"context"
+	"slices"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/race/racetest"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
+)
+
+// slowed is an app of 2,000 a second that runs at a share of that speed at times.
+func slowed(share float64, when func(racetest.Life) bool) racetest.App {
+	return racetest.App{Rate: 2000, Speed: func(l racetest.Life) float64 {
+		if when(l) {
+			return share
+		}
+		return 1
+	}}
+}
+
+func findOne(t *testing.T, w *racetest.World, app racetest.App) (record.Capacity, []record.Warning) {
+	t.Helper()
+	result, err := simulate(t.Context(), t, w, study.Group{}, Options{SLO: mustSLO(t, "p99<20ms")}, app)
+	if err != nil {
+		t.Fatal(err)
+	}
+	return result.Capacities[0], result.Warnings
+}
+
+func TestAnAppThatTiresGetsTheRateThatLasts(t *testing.T) {
+	const truth = 1000
+	for name, app := range map[string]racetest.App{
+		"after 3 s without a break": slowed(0.5, func(l racetest.Life) bool { return l.Unbroken > 3*time.Second }),
+		"after 10 s of load":        slowed(0.5, func(l racetest.Life) bool { return l.Loaded > 10*time.Second }),
+		"a limit near its CPU's":    {Rate: 1300, Limit: truth, Burst: 1000},
+		"a limit with a long burst": {Rate: 2000, Limit: truth, Burst: 10000},
+	} {
+		c, warnings := findOne(t, &racetest.World{}, app)
+		if c.Rate == nil || c.Rate.Estimate > truth || c.Rate.Estimate < 0.8*truth || c.Rate.High < truth {
+			t.Errorf("%s: %s", name, c.Summary)
+		}
+		if len(warnings) != 1 || warnings[0].Code != "not-sustained" {
+			t.Errorf("%s: warnings %v", name, warnings)
+		}
+	}
+}
+
+func TestPausesBetweenShortWindowsGiveNoFigure(t *testing.T) {
+	for _, period := range []time.Duration{5 * time.Second, 10 * time.Second} {
+		pausing := slowed(0.001, func(l racetest.Life) bool { return l.Age%period > period-300*time.Millisecond })
+		if c, _ := findOne(t, &racetest.World{}, pausing); c.Outcome != record.CapacityUnmet || c.Rate != nil || !strings.Contains(c.Summary, "in none of 12s") {
+			t.Errorf("every %v: %s", period, c.Summary)
+		}
+	}
+}
+
+func TestOneStallKeepsTheFigure(t *testing.T) {
+	found, long := record.Interval{Estimate: 400, Low: 380, High: 420}, newEndurance(48*time.Second)
+	for _, met := range []bool{false, true} {
+		burst := long.burst(found)
+		long.observe(window{Step: record.Step{Rate: burst.Rate, Met: met}}, burst.Rate)
+	}
+	if rate := long.revise(found); !long.done() || rate == nil || *rate != found || long.firstMiss() == nil {
+		t.Errorf("%+v after %+v", rate, long.windows)
+	}
+}
+
+func TestAnInterruptedLongWindowGivesNoFigure(t *testing.T) {
+	ctx, cancel := context.WithCancel(t.Context())
+	defer cancel()
+	w := &racetest.World{OnBurst: func(_ string, burst load.Burst) error {
+		if burst.Rate > 0 && burst.Duration > 10*time.Second {
+			cancel()
+		}
+		return ctx.Err()
+	}}
+	result, err := simulate(ctx, t, w, study.Group{}, Options{SLO: mustSLO(t, "p99<20ms")}, racetest.App{Rate: 1000})
+	if c := result.Capacities[0]; err == nil || c.Outcome != record.CapacityUnfinished || c.Rate != nil || strings.Contains(c.Summary, "--budget") {
+		t.Errorf("%v: %s", err, c.Summary)
+	}
+}
+
+func TestVerdicts(t *testing.T) {
+	found := record.Capacity{Contender: "a", Outcome: record.CapacityFound, Rate: &record.Interval{Estimate: 400, Low: 380, High: 420}}
+	unmet := record.Capacity{Contender: "b", Outcome: record.CapacityUnmet}
+	heldBack := record.Capacity{Contender: "b", Outcome: record.CapacityUnmet, Saturates: record.LimitGenerator}
+	unfinished := record.Capacity{Contender: "a", Outcome: record.CapacityUnfinished}
+	failing := []record.Contender{{Name: "a", Response: &record.Response{Differs: &record.Difference{From: "b", OtherKind: true}}}}
+	for want, got := range map[string]record.Verdict{
+		"a holds the most.": verdict([]record.Capacity{found, unmet}, nil),
+		"a holds the most. a gives another kind of answer than b.": verdict([]record.Capacity{found, unmet}, failing),
+		"Undecided: a is ahead, but not surely of b.":              verdict([]record.Capacity{found, heldBack}, nil),
+		"Undecided: no search gave a figure.":                      verdict([]record.Capacity{unfinished, unmet}, nil),
+	} {
+		if got.Summary != want || strings.HasPrefix(want, "a holds") != slices.Equal(got.Best, []string{"a"}) {
+			t.Errorf("%+v, want %q", got, want)
+		}
+	}
+}
