@@ -49,6 +49,7 @@ type Trend struct {
 	PerHour  Interval `json:"per_hour"`
 	Drifting bool     `json:"drifting"`
 	// From and To are the levels in the first and last quarter after the warm-up.
+	// For a drift that came early or late, they are those before and after it.
 	From float64 `json:"from"`
 	To   float64 `json:"to"`
 }

@@ -16,6 +16,8 @@ const (
 	Shortest = 10 * time.Second
 	// warmupShare of a soak is left out of the trends, since caches and pools fill in it.
 	warmupShare = 0.2
+	// notableDips is the share of the time at under half the usual throughput from which the summary says so.
+	notableDips = 0.05
 )
 
 // conclude fills in the trends, the outcome and the summary from the samples.
@@ -28,7 +30,7 @@ func conclude(s *record.Soak) {
 		s.Summary = fmt.Sprintf("%s ran for %s, which is too short to show a trend; soak it for longer with -d.", s.Contender, format.Seconds(s.DurationS))
 		return
 	}
-	s.WarmupS, s.Trends = math.Round(warmup*10)/10, trends(samples, s.Rate > 0)
+	s.WarmupS, s.Trends = math.Round(warmup*10)/10, trends(s.Samples, len(s.Samples)-len(samples), s.Rate > 0)
 
 	if text := drifts(s.Trends); text != "" {
 		s.Outcome = record.SoakDrifting
@@ -40,8 +42,35 @@ func conclude(s *record.Soak) {
 		watched = "throughput, errors or p99. The app's CPU, memory, descriptors and threads could not be seen, since it was already running"
 	}
 	s.Outcome = record.SoakSteady
+	if changes := unevenChanges(s.Trends, samples); len(changes) > 0 {
+		s.Summary = fmt.Sprintf("%s shows no sure drift over %s, but it was not even: %s. A longer soak would tell whether that goes on.",
+			s.Contender, format.Seconds(s.DurationS), strings.Join(changes, "; "))
+		return
+	}
 	s.Summary = fmt.Sprintf("%s is steady over %s at %s requests a second, with no drift that matters in %s.",
 		s.Contender, format.Seconds(s.DurationS), format.Rate(meanRate(s.Samples)), watched)
+}
+
+// unevenChanges words what was large enough to matter and yet no drift: a step, a wave, or dips that pass.
+func unevenChanges(trends []record.Trend, samples []record.SoakSample) (changes []string) {
+	for _, t := range trends {
+		if slices.ContainsFunc(metrics, func(m metric) bool { return m.name == t.Metric && m.matters(t.From, t.To) }) {
+			change, _ := describe(t)
+			changes = append(changes, change)
+		}
+	}
+	var rates []float64
+	for _, sample := range samples {
+		rates = append(rates, sample.RPS)
+	}
+	slices.Sort(rates)
+	// The upper quartile stays the usual rate even if most of the time is dips.
+	usual := rates[len(rates)*3/4]
+	dips, _ := slices.BinarySearch(rates, usual/2)
+	if share := float64(dips) / float64(len(rates)); share >= notableDips {
+		changes = append(changes, fmt.Sprintf("for %s of the time, throughput was under half of its usual %s a second", format.Percent(share), format.Rate(usual)))
+	}
+	return changes
 }
 
 func meanRate(samples []record.SoakSample) float64 {
@@ -52,9 +81,9 @@ func meanRate(samples []record.SoakSample) float64 {
 	return answered / seconds
 }
 
-// trends reads each quantity. In a closed loop a rising cost shows as falling
-// throughput; at a fixed rate only the CPU shows it, until it runs out.
-func trends(samples []record.SoakSample, fixedRate bool) []record.Trend {
+// trends reads each quantity, after the first young samples. In a closed loop a rising cost
+// shows as falling throughput; at a fixed rate only the CPU shows it, until it runs out.
+func trends(samples []record.SoakSample, young int, fixedRate bool) (all []record.Trend) {
 	column := func(read func(record.SoakSample) float64) []float64 {
 		values := make([]float64, len(samples))
 		for i, sample := range samples {
@@ -63,25 +92,22 @@ func trends(samples []record.SoakSample, fixedRate bool) []record.Trend {
 		return values
 	}
 	hours := column(func(s record.SoakSample) float64 { return (s.AtS + s.WidthS/2) / 3600 })
-	all := []record.Trend{
-		throughput.trend(hours, column(func(s record.SoakSample) float64 { return s.RPS })),
-		failures.trend(hours, column(func(s record.SoakSample) float64 { return float64(s.Failed) / max(1, float64(s.Failed)+s.RPS*s.WidthS) })),
-		tail.trend(hours, column(func(s record.SoakSample) float64 { return s.P99MS })),
+	add := func(tier string, m metric, read func(record.SoakSample) float64) {
+		values := column(read)
+		t := m.trend(hours[young:], values[:young], values[young:])
+		t.Tier = tier
+		all = append(all, t)
 	}
+	add("", throughput, func(s record.SoakSample) float64 { return s.RPS })
+	add("", failures, func(s record.SoakSample) float64 { return float64(s.Failed) / max(1, float64(s.Failed)+s.RPS*s.WidthS) })
+	add("", tail, func(s record.SoakSample) float64 { return s.P99MS })
 	for i, tier := range samples[0].Tiers {
-		add := func(m metric, read func(record.TierSample) float64) {
-			t := m.trend(hours, column(func(s record.SoakSample) float64 { return read(s.Tiers[i]) }))
-			t.Tier = tier.Name
-			all = append(all, t)
-		}
 		if fixedRate {
-			t := cost.trend(hours, column(func(s record.SoakSample) float64 { return 1e6 * s.Tiers[i].Cores / max(s.RPS, 1/s.WidthS) }))
-			t.Tier = tier.Name
-			all = append(all, t)
+			add(tier.Name, cost, func(s record.SoakSample) float64 { return 1e6 * s.Tiers[i].Cores / max(s.RPS, 1/s.WidthS) })
 		}
-		add(memory, func(t record.TierSample) float64 { return float64(t.MemoryBytes) })
-		add(descriptors, func(t record.TierSample) float64 { return float64(t.Descriptors) })
-		add(threads, func(t record.TierSample) float64 { return float64(t.Threads) })
+		add(tier.Name, memory, func(s record.SoakSample) float64 { return float64(s.Tiers[i].MemoryBytes) })
+		add(tier.Name, descriptors, func(s record.SoakSample) float64 { return float64(s.Tiers[i].Descriptors) })
+		add(tier.Name, threads, func(s record.SoakSample) float64 { return float64(s.Tiers[i].Threads) })
 	}
 	return all
 }
@@ -90,20 +116,26 @@ func trends(samples []record.SoakSample, fixedRate bool) []record.Trend {
 func drifts(trends []record.Trend) string {
 	var parts []string
 	for _, t := range trends {
-		if t.Drifting {
-			parts = append(parts, describe(t))
+		if !t.Drifting {
+			continue
 		}
+		change, slope := describe(t)
+		// A collapse is a step, and has no slope to speak of.
+		if t.PerHour.Low > 0 || t.PerHour.High < 0 {
+			change += " (" + slope + ")"
+		}
+		parts = append(parts, change)
 	}
 	return strings.Join(parts, "; ")
 }
 
-// describe words a drift, with its slope.
-func describe(t record.Trend) string {
+// describe words a change for the worse, and its slope.
+func describe(t record.Trend) (change, slope string) {
 	what, show := "the "+t.Tier+"'s "+t.Metric, func(v float64) string { return format.Count(int64(math.Round(v))) }
 	switch t.Metric {
 	case throughput.name:
-		return fmt.Sprintf("throughput fell from %s to %s requests a second (%s less each hour)",
-			format.Rate(t.From), format.Rate(t.To), format.Rate(math.Abs(t.PerHour.Estimate)))
+		return fmt.Sprintf("throughput fell from %s to %s requests a second", format.Rate(t.From), format.Rate(t.To)),
+			format.Rate(math.Abs(t.PerHour.Estimate)) + " less each hour"
 	case failures.name:
 		what, show = "errors", format.Percent
 	case tail.name:
@@ -113,5 +145,5 @@ func describe(t record.Trend) string {
 	case memory.name:
 		what, show = "the "+t.Tier+"'s memory", format.Bytes[float64]
 	}
-	return fmt.Sprintf("%s rose from %s to %s (%s an hour)", what, show(t.From), show(t.To), show(t.PerHour.Estimate))
+	return fmt.Sprintf("%s rose from %s to %s", what, show(t.From), show(t.To)), show(t.PerHour.Estimate) + " an hour"
 }

@@ -64,6 +64,10 @@ func TestTrends(t *testing.T) {
 		"a late thread leak":     {func(at float64, _ *sample, a *tier) { a.Threads += int(max(0, at-0.62) * 1000) }, "threads", 1000},
 		"a growing list":         {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 20*at*at }, "rps", 0},
 		"a collapse":             {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 4*after(at, 0.7) }, "rps", 0},
+		"an early collapse":      {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 19*after(at, 0.22) }, "rps", 0},
+		"a late collapse":        {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 19*after(at, 0.9) }, "rps", 0},
+		"a late decline":         {func(at float64, s *sample, _ *tier) { s.RPS *= 1 - 2*max(0, at-0.62) }, "rps", 0},
+		"a leak at the end":      {func(at float64, _ *sample, a *tier) { a.MemoryBytes += int64(max(0, at-0.78) * 8000 * mib) }, "memory_bytes", 0},
 		"rising errors":          {func(at float64, s *sample, _ *tier) { s.Failed = int64(at * 0.01 * s.RPS * s.WidthS) }, "errors", 0.01},
 		"a growing tail":         {func(at float64, s *sample, _ *tier) { s.P99MS *= 1 + 20*at*at }, "p99_ms", 0},
 	} {
@@ -74,7 +78,7 @@ func TestTrends(t *testing.T) {
 			for _, trend := range s.Trends {
 				switch {
 				case !trend.Drifting:
-				case s.Outcome != record.SoakDrifting || !strings.Contains(s.Summary, " hour)"):
+				case s.Outcome != record.SoakDrifting || c.perHour > 0 && trend.Metric == c.metric && !strings.Contains(s.Summary, " hour)"):
 					t.Fatalf("%s: %s: %s", name, s.Outcome, s.Summary)
 				case trend.Metric != c.metric:
 					alarms++
@@ -133,21 +137,34 @@ func TestOutcomes(t *testing.T) {
 		return 200, "hello"
 	}
 	slowing := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 { return 1 / (1 + l.Age.Minutes()) }}
+	slowed := func(share float64, when func(loaded time.Duration) bool) racetest.App {
+		return racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 {
+			if when(l.Loaded) {
+				return share
+			}
+			return 1
+		}}
+	}
+	halfway := func(loaded time.Duration) bool { return loaded > time.Minute }
+	dipping := slowed(0.02, func(loaded time.Duration) bool { return (loaded+15*time.Second)%(30*time.Second) > 20*time.Second })
 	minutes := Options{Duration: 2 * time.Minute}
 	for name, c := range map[string]struct {
 		app                    racetest.App
 		options                Options
 		outcome, says, warning string
 	}{
-		"closed loop":   {racetest.App{Rate: 1000}, minutes, "steady", "steady over 2m", ""},
-		"a slow rate":   {racetest.App{Rate: 1000}, Options{2 * time.Minute, 1.5}, "steady", "at 1.50 requests", ""},
-		"too high":      {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "drifting", "p99 rose", "rate-not-held"},
-		"a rising cost": {slowing, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
-		"too short":     {racetest.App{Rate: 1000}, Options{Duration: 3 * time.Second}, "too-short", "-d", ""},
-		"a death":       {racetest.App{Rate: 1000, DiesAfter: 30000}, minutes, "failed", "exited with status 1", ""},
-		"a hang":        {racetest.App{Rate: 1000, HangsAfter: 30000}, minutes, "failed", "stopped answering", ""},
-		"errors":        {racetest.App{Rate: 1000, Answer: flaky}, minutes, "failed", "requests failed", ""},
-		"never started": {racetest.App{StartErr: errors.New("no database")}, minutes, "failed", "could not be soaked: no database", ""},
+		"closed loop":    {racetest.App{Rate: 1000}, minutes, "steady", "steady over 2m", ""},
+		"a slow rate":    {racetest.App{Rate: 1000}, Options{2 * time.Minute, 1.5}, "steady", "at 1.50 requests", ""},
+		"too high":       {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "drifting", "p99 rose", "rate-not-held"},
+		"a rising cost":  {slowing, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
+		"a leap in cost": {slowed(0.125, halfway), Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
+		"a step":         {slowed(0.65, halfway), minutes, "steady", "was not even: throughput fell from", ""},
+		"dips":           {dipping, minutes, "steady", "of the time, throughput was under half", ""},
+		"too short":      {racetest.App{Rate: 1000}, Options{Duration: 3 * time.Second}, "too-short", "-d", ""},
+		"a death":        {racetest.App{Rate: 1000, DiesAfter: 30000}, minutes, "failed", "exited with status 1", ""},
+		"a hang":         {racetest.App{Rate: 1000, HangsAfter: 30000}, minutes, "failed", "stopped answering", ""},
+		"errors":         {racetest.App{Rate: 1000, Answer: flaky}, minutes, "failed", "requests failed", ""},
+		"never started":  {racetest.App{StartErr: errors.New("no database")}, minutes, "failed", "could not be soaked: no database", ""},
 	} {
 		result, _, err := simulate(t.Context(), t, &racetest.World{Drift: 0.05}, c.app, c.options)
 		var warnings string

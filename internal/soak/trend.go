@@ -27,7 +27,7 @@ type metric struct {
 	share, amount float64
 	// collapse is the factor of a lasting step that counts as a drift, or 0 if none does.
 	collapse float64
-	// held marks what a tier holds, whose growth counts also if it begins late.
+	// held marks what a tier holds, of which the highest sample counts as usual, and not the highest block.
 	held bool
 }
 
@@ -36,11 +36,13 @@ var (
 	throughput  = metric{name: "rps", level: median, falls: true, share: 0.2, collapse: 2}
 	failures    = metric{name: "errors", level: mean, amount: 0.0005}
 	tail        = metric{name: "p99_ms", level: median, share: 1, amount: 2, collapse: 10}
-	cost        = metric{name: "cpu_us_per_req", level: median, share: 0.4, amount: 5}
+	cost        = metric{name: "cpu_us_per_req", level: median, share: 0.4, amount: 5, collapse: 3}
 	memory      = metric{name: "memory_bytes", level: slices.Min[[]float64], share: 0.05, amount: 8 << 20, held: true}
 	descriptors = metric{name: "descriptors", level: slices.Min[[]float64], amount: 10, held: true}
 	threads     = metric{name: "threads", level: slices.Min[[]float64], amount: 10, held: true}
 )
+
+var metrics = []metric{throughput, failures, tail, cost, memory, descriptors, threads}
 
 func mean(xs []float64) float64 { return stats.Mean(xs).Estimate }
 
@@ -49,22 +51,55 @@ func median(xs []float64) float64 {
 	return (sorted[(len(xs)-1)/2] + sorted[len(xs)/2]) / 2
 }
 
-// trend reads values, taken at those hours, of which there are at least leastSamples.
-func (m metric) trend(hours, values []float64) record.Trend {
+// trend reads values, taken at those hours, of which there are at least
+// leastSamples. young are the values of the warm-up before them.
+func (m metric) trend(hours, young, values []float64) record.Trend {
 	levels := reduce(values, m.level)
 	slope := slopeOf(reduce(hours, mean), levels)
 	q := quarters(levels)
-	t := record.Trend{Metric: m.name, PerHour: slope, From: q[0], To: q[3]}
-	t.Drifting = m.worsens(slope, q) || m.collapses(levels)
-	if half := len(values) / 2; !t.Drifting && m.held && half >= leastSamples {
-		// The slope that is reported is then the one that the leak has.
-		levels = reduce(values[half:], m.level)
-		slope, q = slopeOf(reduce(hours[half:], mean), levels), quarters(levels)
-		if m.worsens(slope, q) && m.matters(slices.Max(values[:half]), q[3]) {
+	t := record.Trend{Metric: m.name, PerHour: slope, From: q[0], To: q[3], Drifting: m.worsens(slope, q)}
+
+	// A drift may begin late. The slope that is reported is then the one that it has.
+	for _, part := range []int{2, 4} {
+		begin := len(values) - len(values)/part
+		if t.Drifting || len(values)-begin < leastSamples {
+			break
+		}
+		late := reduce(values[begin:], m.level)
+		slope, q = slopeOf(reduce(hours[begin:], mean), late), quarters(late)
+		usual := m.worst(levels[:blocks-blocks/part])
+		if m.held {
+			usual = slices.Max(values[:begin])
+		}
+		if m.worsens(slope, q) && m.matters(usual, q[3]) {
 			t.PerHour, t.To, t.Drifting = slope, q[3], true
 		}
 	}
+	if t.Drifting {
+		return t
+	}
+
+	// A collapse may come in the last block, or so early that only the warm-up was whole.
+	if last := levels[blocks-1]; m.collapses(m.worst(levels[:blocks/4]), last) {
+		t.To, t.Drifting = last, true
+	} else if len(young) > 0 && m.collapses(m.level(young), m.best(levels[blocks/4:])) {
+		t.From, t.Drifting = m.level(young), true
+	}
 	return t
+}
+
+func (m metric) worst(levels []float64) float64 {
+	if m.falls {
+		return slices.Min(levels)
+	}
+	return slices.Max(levels)
+}
+
+func (m metric) best(levels []float64) float64 {
+	if m.falls {
+		return slices.Max(levels)
+	}
+	return slices.Min(levels)
 }
 
 func reduce(values []float64, level func([]float64) float64) []float64 {
@@ -125,11 +160,7 @@ func (m metric) worsens(slope record.Interval, q [4]float64) bool {
 	return part(1) >= 0.08 && part(2) >= 0.08 && part(3) >= 0.16
 }
 
-// collapses says whether the whole last quarter is far worse than the whole first.
-func (m metric) collapses(levels []float64) bool {
-	first, last := levels[:blocks/4], levels[blocks-blocks/4:]
-	if m.falls {
-		return m.collapse > 0 && slices.Max(last)*m.collapse < slices.Min(first)
-	}
-	return m.collapse > 0 && slices.Min(last) > m.collapse*slices.Max(first) && m.matters(slices.Max(first), slices.Min(last))
+// collapses says whether one level is far worse than another.
+func (m metric) collapses(from, to float64) bool {
+	return m.collapse > 0 && m.matters(from, to) && max(from, to) > m.collapse*min(from, to)
 }
