@@ -182,10 +182,13 @@ func (f *finder) endure(ctx context.Context, boot *race.Boot) error {
 		s := f.subjects[lane.Name()]
 		for burst, ok := s.due(); ok && lane.OK(); burst, ok = s.due() {
 			sample, err := f.send(ctx, lane, burst)
-			if err != nil {
+			switch {
+			case err != nil:
 				return err
-			}
-			if sample != nil {
+			case sample == nil:
+			case sample.OK == 0:
+				lane.DropFor(&sample.Result.Result)
+			default:
 				s.long.observe(s.judged(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample)), sample.Lasting())
 			}
 		}

@@ -1,6 +1,7 @@
 package capacity
 
 import (
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/record"
@@ -34,13 +35,9 @@ func newEndurance(budget time.Duration) endurance {
 	return endurance{length: length}
 }
 
-// done says that a window has held, or that no more would help. A miss that the
-// generator caused says nothing about the contender.
+// done says that a window has held, or that no more are to be tried.
 func (e *endurance) done() bool {
-	if n := len(e.windows); n > 0 {
-		return e.windows[n-1].Met || e.windows[n-1].generator || n == mostLongWindows
-	}
-	return e.length == 0
+	return e.length == 0 || len(e.windows) == mostLongWindows || slices.ContainsFunc(e.windows, met)
 }
 
 // burst begins at the low end of what was found, which is the rate that users plan with.
@@ -56,8 +53,8 @@ func (e *endurance) burst(found record.Interval) load.Burst {
 func (e *endurance) observe(w window, lasting float64) {
 	e.windows = append(e.windows, w)
 	switch {
-	case len(e.windows) < mostLongWindows-1 && lasting < (1-overload)*w.Rate:
-		e.next = max(belowOverload*lasting, w.Rate/4)
+	case len(e.windows) < mostLongWindows-1 && w.overloaded:
+		e.next = max(belowOverload*min(lasting, w.Rate), w.Rate/4)
 	case len(e.windows) == 1:
 		// One miss may be a stall of the machine.
 		e.next = w.Rate
@@ -66,12 +63,17 @@ func (e *endurance) observe(w window, lasting float64) {
 	}
 }
 
-// firstMiss is the first window that the contender missed, or nil.
+// firstMiss is the first window, if that missed, and otherwise nil.
 func (e *endurance) firstMiss() *window {
-	if len(e.windows) == 0 || e.windows[0].Met || e.windows[0].generator {
+	if len(e.windows) == 0 || e.windows[0].Met {
 		return nil
 	}
 	return &e.windows[0]
+}
+
+// heldBack says that every miss was the generator's doing.
+func (e *endurance) heldBack() bool {
+	return !slices.ContainsFunc(e.windows, func(w window) bool { return !w.Met && !w.generator })
 }
 
 // revise lowers what was found to the rate that lasted. It gives nil if none did.

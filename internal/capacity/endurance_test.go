@@ -63,10 +63,37 @@ func TestOneStallKeepsTheFigure(t *testing.T) {
 	found, long := record.Interval{Estimate: 400, Low: 380, High: 420}, newEndurance(48*time.Second)
 	for _, met := range []bool{false, true} {
 		burst := long.burst(found)
-		long.observe(window{Step: record.Step{Rate: burst.Rate, Met: met}}, burst.Rate)
+		// A slow app's throughput reads low, by the wait for its last reply.
+		long.observe(window{Step: record.Step{Rate: burst.Rate, Met: met}}, 0.95*burst.Rate)
 	}
 	if rate := long.revise(found); !long.done() || rate == nil || *rate != found || long.firstMiss() == nil {
 		t.Errorf("%+v after %+v", rate, long.windows)
+	}
+}
+
+func TestALateGeneratorNeitherConfirmsNorRefutes(t *testing.T) {
+	found, long := record.Interval{Estimate: 400, Low: 380, High: 420}, newEndurance(48*time.Second)
+	for !long.done() {
+		rate := long.burst(found).Rate
+		long.observe(window{Step: record.Step{Rate: rate, Met: rate < 300}, generator: rate >= 300}, rate)
+	}
+	if rate := long.revise(found); rate == nil || rate.Estimate != 190 || !long.heldBack() {
+		t.Errorf("%+v after %+v", rate, long.windows)
+	}
+}
+
+func TestAnAppThatBreaksInALongWindowDropsOut(t *testing.T) {
+	status := 200
+	w := &racetest.World{OnBurst: func(_ string, burst load.Burst) error {
+		if burst.Rate > 0 && burst.Duration > 10*time.Second {
+			status = 500
+		}
+		return nil
+	}}
+	app := racetest.App{Rate: 1000, Answer: func(int, int64) (int, string) { return status, "hello" }}
+	result, err := simulate(t.Context(), t, w, study.Group{}, Options{SLO: mustSLO(t, "p99<20ms")}, app)
+	if c := result.Contenders[0]; err != nil || c.Status != record.StatusInvalid || len(result.Capacities) > 0 {
+		t.Errorf("%v: %s, with %d capacities", err, c.Status, len(result.Capacities))
 	}
 }
 
@@ -91,9 +118,11 @@ func TestVerdicts(t *testing.T) {
 	heldBack := record.Capacity{Contender: "b", Outcome: record.CapacityUnmet, Saturates: record.LimitGenerator}
 	unfinished := record.Capacity{Contender: "a", Outcome: record.CapacityUnfinished}
 	failing := []record.Contender{{Name: "a", Response: &record.Response{Differs: &record.Difference{From: "b", OtherKind: true}}}}
+	working := []record.Contender{{Name: "b", Response: &record.Response{Differs: &record.Difference{From: "a", OtherKind: true}}}}
 	for want, got := range map[string]record.Verdict{
 		"a holds the most.": verdict([]record.Capacity{found, unmet}, nil),
 		"a holds the most. a gives another kind of answer than b.": verdict([]record.Capacity{found, unmet}, failing),
+		"a holds the most. b gives another kind of answer than a.": verdict([]record.Capacity{found, unmet}, working),
 		"Undecided: a is ahead, but not surely of b.":              verdict([]record.Capacity{found, heldBack}, nil),
 		"Undecided: no search gave a figure.":                      verdict([]record.Capacity{unfinished, unmet}, nil),
 	} {

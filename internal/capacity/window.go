@@ -21,12 +21,14 @@ type window struct {
 	requests int64
 	// generator says that the miss was the generator's doing.
 	generator bool
+	// overloaded says that its queue grew.
+	overloaded bool
 }
 
 // newWindow holds what came of a burst against the objective.
 func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
-	missed := slo.missed(r)
-	if behind := fallingBehind(burst, r); missed == "" && behind > overload {
+	missed, behind := slo.missed(r), fallingBehind(burst, r)
+	if missed == "" && behind > overload {
 		missed = "it fell behind by " + format.Percent(behind) + ", so its queue was growing"
 	}
 	return window{
@@ -34,8 +36,9 @@ func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 			Rate: burst.Rate, Reached: rounded(r.RPS()), Latency: record.LatencyOf(r.Latency), ErrorRate: rounded(errorRate(r)),
 			Met: missed == "", Missed: missed, DurationS: burst.Duration.Seconds(),
 		},
-		requests:  r.Requests,
-		generator: missed != "" && generatorsFault(slo, r),
+		requests:   r.Requests,
+		generator:  missed != "" && generatorsFault(slo, r),
+		overloaded: behind > overload,
 	}
 }
 

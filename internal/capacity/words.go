@@ -65,6 +65,9 @@ func (s *subject) figure() (outcome string, rate *record.Interval) {
 	}
 	if rate.Estimate < found.Estimate {
 		outcome = record.CapacityFound
+		if s.long.heldBack() {
+			outcome = record.CapacityGenerator
+		}
 	}
 	return outcome, rate
 }
@@ -162,9 +165,13 @@ func (s *subject) warnings(c record.Capacity) (warnings []record.Warning) {
 		if last.Rate == miss.Rate {
 			then = "A second try held"
 		}
+		advice := "Run soak -R " + plainNumber(miss.Rate) + " to see whether the app pauses or tires"
+		if s.long.heldBack() {
+			advice = "The generator's own delay caused that; use a quieter machine"
+		}
 		warnings = append(warnings, record.Warning{Code: "not-sustained", Message: fmt.Sprintf(
-			"It held %s requests a second in short windows, but not for %s without a break: %s. %s. Run soak -R %s to see whether the app pauses or tires.",
-			format.Rate(miss.Rate), format.Duration(s.long.length), miss.Missed, then, plainNumber(miss.Rate))})
+			"It held %s requests a second in short windows, but not for %s without a break: %s. %s. %s.",
+			format.Rate(miss.Rate), format.Duration(s.long.length), miss.Missed, then, advice)})
 	}
 	length := s.length(c.Rate.Estimate)
 	need := max(shortestWindow.Seconds(), s.slo.samples()/c.Rate.Estimate, latenciesAWindow*s.search.latency.Seconds())
@@ -200,8 +207,10 @@ func verdict(all []record.Capacity, contenders []record.Contender) record.Verdic
 	} else {
 		v.Summary = fmt.Sprintf("Undecided: %s is ahead, but not surely of %s.", leader.Contender, strings.Join(v.Best[1:], " or "))
 	}
-	if i := slices.IndexFunc(contenders, func(c record.Contender) bool { return c.Name == leader.Contender && c.AnswersOtherKind() }); i >= 0 {
-		v.Summary += " " + finding.OtherKind(contenders[i]) + "."
+	// The first app is the reference, so where that is the one which sends an error, its rivals are the ones that differ.
+	if strangers := slices.DeleteFunc(slices.Clone(contenders), func(c record.Contender) bool { return !c.AnswersOtherKind() }); len(strangers) > 0 {
+		i := slices.IndexFunc(strangers, func(c record.Contender) bool { return c.Name == leader.Contender })
+		v.Summary += " " + finding.OtherKind(strangers[max(i, 0)]) + "."
 	}
 	return v
 }

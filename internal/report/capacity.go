@@ -50,7 +50,7 @@ func (b *builder) capacity() {
 	}
 }
 
-var capacityOutcomes = map[string]string{record.CapacityUnmet: "never met", record.CapacityGenerator: "lower bound"}
+var capacityOutcomes = map[string]string{record.CapacityUnmet: "not met", record.CapacityGenerator: "lower bound"}
 
 func running(g record.Group) []record.Contender {
 	return slices.DeleteFunc(slices.Clone(g.Contenders), func(c record.Contender) bool { return c.Status != record.StatusOK })
@@ -104,7 +104,7 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 }
 
 func (b *builder) curves(results []record.Capacity) *block {
-	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true}}}
+	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "for", Optional: true}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true}}}
 	var misses []string
 	x := axis{Unit: "req/s", Label: "load"}
 	medians := &chart{Title: "p50 against load", Kind: "lines", X: x, Y: latencyAxis}
@@ -117,8 +117,8 @@ func (b *builder) curves(results []record.Capacity) *block {
 			if step.Met {
 				met = cell{Text: "met", Tone: good}
 			}
-			t.add(style, false, text(c.Contender), text(format.Rate(step.Rate)), text(format.Rate(step.Reached)), positive(step.Latency.P50, format.Millis),
-				positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met)
+			t.add(style, false, text(c.Contender), text(format.Rate(step.Rate)), positive(step.DurationS, format.Seconds), text(format.Rate(step.Reached)),
+				positive(step.Latency.P50, format.Millis), positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met)
 			if step.Missed != "" {
 				misses = append(misses, fmt.Sprintf("%s at %s req/s: %s.", c.Contender, format.Rate(step.Rate), step.Missed))
 			}
