@@ -45,9 +45,11 @@ type Trend struct {
 	Tier string `json:"tier,omitempty"`
 	// Metric is rps, errors, p99_ms, cpu_us_per_req, memory_bytes, descriptors or threads.
 	// Errors are the fraction of requests that failed.
-	Metric   string   `json:"metric"`
-	PerHour  Interval `json:"per_hour"`
-	Drifting bool     `json:"drifting"`
+	Metric  string   `json:"metric"`
+	PerHour Interval `json:"per_hour"`
+	// SpanS is the time at the end that PerHour is about, for a drift that began late.
+	SpanS    float64 `json:"span_s,omitempty"`
+	Drifting bool    `json:"drifting"`
 	// From and To are the levels in the first and last quarter after the warm-up.
 	// For a drift that came early or late, they are those before and after it.
 	From float64 `json:"from"`

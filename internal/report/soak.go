@@ -93,7 +93,11 @@ func trends(soak *record.Soak) *block {
 		if trend.Drifting {
 			verdict = cell{Text: "drifting", Tone: warn}
 		}
-		show := signed(func(perHour float64) string { return m.show(perHour * hours) })
+		span := hours
+		if trend.SpanS > 0 && hours < 1 {
+			span = trend.SpanS / 3600
+		}
+		show := signed(func(perHour float64) string { return m.show(perHour * span) })
 		change := estimate(&trend.PerHour, show)
 		if change.Range != "" {
 			change.Range = show(trend.PerHour.Low) + " to " + show(trend.PerHour.High)
@@ -103,7 +107,7 @@ func trends(soak *record.Soak) *block {
 	if len(t.Rows) == 0 {
 		return nil
 	}
-	return &block{Title: "Trends", Caption: "Each quantity in the first and last quarter after the warm-up, and its slope with a 95% interval.", Table: t.compact()}
+	return &block{Title: "Trends", Caption: "Each quantity in the first and last quarter after the warm-up, or before and after a drift, and its slope with a 95% interval.", Table: t.compact()}
 }
 
 func (m metric) values(samples []record.SoakSample, tier string) []float64 {

@@ -1,8 +1,8 @@
 package soak
 
 import (
-	"math"
 	"slices"
+	"strconv"
 	"time"
 
 	"github.com/servebench/servebench/internal/record"
@@ -37,7 +37,8 @@ func (s *sample) record() record.SoakSample {
 	point := record.PointsOf([]load.Second{{Start: s.at, Width: s.width, OK: s.ok, Failed: s.failed, Latency: s.latency}})[0]
 	tiers := append([]record.TierSample{}, s.tiers...)
 	for i := range tiers {
-		tiers[i].Cores = math.Round(tiers[i].Cores*1000) / 1000
+		// Digits count from the first, since the cost of a request at a low rate lies in thousandths of a core.
+		tiers[i].Cores, _ = strconv.ParseFloat(strconv.FormatFloat(tiers[i].Cores, 'g', 3, 64), 64)
 	}
 	return record.SoakSample{Point: point, Tiers: tiers}
 }

@@ -42,7 +42,11 @@ func conclude(s *record.Soak) {
 		watched = "throughput, errors or p99. The app's CPU, memory, descriptors and threads could not be seen, since it was already running"
 	}
 	s.Outcome = record.SoakSteady
-	if changes := unevenChanges(s.Trends, samples); len(changes) > 0 {
+	changes := unevenChanges(s.Trends)
+	if share, usual := dips(samples); share >= notableDips && !inWaves(s.Samples) {
+		changes = append(changes, fmt.Sprintf("for %s of the time, throughput was under half of its usual %s a second", format.Percent(share), format.Rate(usual)))
+	}
+	if len(changes) > 0 {
 		s.Summary = fmt.Sprintf("%s shows no sure drift over %s, but it was not even: %s. A longer soak would tell whether that goes on.",
 			s.Contender, format.Seconds(s.DurationS), strings.Join(changes, "; "))
 		return
@@ -51,26 +55,40 @@ func conclude(s *record.Soak) {
 		s.Contender, format.Seconds(s.DurationS), format.Rate(meanRate(s.Samples)), watched)
 }
 
-// unevenChanges words what was large enough to matter and yet no drift: a step, a wave, or dips that pass.
-func unevenChanges(trends []record.Trend, samples []record.SoakSample) (changes []string) {
+// unevenChanges words what was large enough to matter and yet no drift, such as a step or a wave.
+func unevenChanges(trends []record.Trend) (changes []string) {
 	for _, t := range trends {
 		if slices.ContainsFunc(metrics, func(m metric) bool { return m.name == t.Metric && m.matters(t.From, t.To) }) {
 			change, _ := describe(t)
 			changes = append(changes, change)
 		}
 	}
+	return changes
+}
+
+// dips is the share of the samples that have under half of the usual throughput.
+func dips(samples []record.SoakSample) (share, usual float64) {
 	var rates []float64
 	for _, sample := range samples {
 		rates = append(rates, sample.RPS)
 	}
 	slices.Sort(rates)
 	// The upper quartile stays the usual rate even if most of the time is dips.
-	usual := rates[len(rates)*3/4]
-	dips, _ := slices.BinarySearch(rates, usual/2)
-	if share := float64(dips) / float64(len(rates)); share >= notableDips {
-		changes = append(changes, fmt.Sprintf("for %s of the time, throughput was under half of its usual %s a second", format.Percent(share), format.Rate(usual)))
+	usual = rates[len(rates)*3/4]
+	below, _ := slices.BinarySearch(rates, usual/2)
+	return float64(below) / float64(len(rates)), usual
+}
+
+// inWaves says that from the start a request took much of a sample's time, so
+// that a healthy app's replies fill some samples and miss others.
+func inWaves(samples []record.SoakSample) bool {
+	var lengths []float64
+	for _, sample := range samples[:len(samples)/4] {
+		if sample.RPS > 0 {
+			lengths = append(lengths, sample.P99MS/1e3/sample.WidthS)
+		}
 	}
-	return changes
+	return len(lengths) == 0 || median(lengths) > 0.5
 }
 
 func meanRate(samples []record.SoakSample) float64 {
@@ -98,7 +116,11 @@ func trends(samples []record.SoakSample, young int, fixedRate bool) (all []recor
 		t.Tier = tier
 		all = append(all, t)
 	}
-	add("", throughput, func(s record.SoakSample) float64 { return s.RPS })
+	rate := throughput
+	if inWaves(samples) {
+		rate.level, rate.collapse = mean, 0
+	}
+	add("", rate, func(s record.SoakSample) float64 { return s.RPS })
 	add("", failures, func(s record.SoakSample) float64 { return float64(s.Failed) / max(1, float64(s.Failed)+s.RPS*s.WidthS) })
 	add("", tail, func(s record.SoakSample) float64 { return s.P99MS })
 	for i, tier := range samples[0].Tiers {
@@ -120,8 +142,8 @@ func drifts(trends []record.Trend) string {
 			continue
 		}
 		change, slope := describe(t)
-		// A collapse is a step, and has no slope to speak of.
-		if t.PerHour.Low > 0 || t.PerHour.High < 0 {
+		// A collapse is a step, with no sure slope or even a recovery after it.
+		if t.To > t.From && t.PerHour.Low > 0 || t.To < t.From && t.PerHour.High < 0 {
 			change += " (" + slope + ")"
 		}
 		parts = append(parts, change)

@@ -24,7 +24,8 @@ const (
 	shortestStep = 100 * time.Millisecond
 	longestStep  = 2 * time.Second
 	// usualSamples is what a soak aims for, where its steps are within those bounds.
-	usualSamples = 100
+	// That leaves the last quarter after the warm-up enough for a trend of its own.
+	usualSamples = 125
 	// patience is how long a contender may give no correct answer.
 	patience  = 30 * time.Second
 	saveEvery = 30 * time.Second

@@ -94,6 +94,38 @@ func TestTrends(t *testing.T) {
 	}
 }
 
+func TestWhatIsNoCollapse(t *testing.T) {
+	for name, alter := range map[string]func(s *record.SoakSample){
+		"a dip that has passed before": func(s *record.SoakSample) {
+			if s.AtS >= 140 && s.AtS < 160 || s.AtS >= 280 {
+				s.RPS = 20
+			}
+		},
+		"replies in waves": func(s *record.SoakSample) {
+			s.P99MS = 5000
+			if int(s.AtS/2)%5 < 2 || s.AtS >= 294 {
+				s.RPS, s.P99MS = 0, 0
+			}
+		},
+	} {
+		s := record.Soak{Contender: "app/direct", DurationS: 300}
+		for at := 0.0; at < s.DurationS; at += 2 {
+			s.Samples = append(s.Samples, record.SoakSample{Point: record.Point{AtS: at, WidthS: 2, RPS: 1000, P99MS: 5}})
+			alter(&s.Samples[len(s.Samples)-1])
+		}
+		if conclude(&s); s.Outcome != record.SoakSteady || strings.Contains(s.Summary, "under half") != strings.HasPrefix(name, "a dip") {
+			t.Errorf("%s: %s", name, s.Summary)
+		}
+	}
+}
+
+func TestATinyCostKeepsItsDigits(t *testing.T) {
+	s := sample{width: time.Second, ok: 10, latency: load.NewHistogram(), tiers: []record.TierSample{{Cores: 0.00048712}}}
+	if got := s.record().Tiers[0].Cores; got != 0.000487 {
+		t.Errorf("%g cores", got)
+	}
+}
+
 func TestHistoryIsBoundedAndLosesNothing(t *testing.T) {
 	var h history
 	const bursts = 43_201
@@ -147,24 +179,26 @@ func TestOutcomes(t *testing.T) {
 	}
 	halfway := func(loaded time.Duration) bool { return loaded > time.Minute }
 	dipping := slowed(0.02, func(loaded time.Duration) bool { return (loaded+15*time.Second)%(30*time.Second) > 20*time.Second })
+	lateRise := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 { return 1 / (1 + max(0, l.Loaded.Seconds()-96)/16) }}
 	minutes := Options{Duration: 2 * time.Minute}
 	for name, c := range map[string]struct {
 		app                    racetest.App
 		options                Options
 		outcome, says, warning string
 	}{
-		"closed loop":    {racetest.App{Rate: 1000}, minutes, "steady", "steady over 2m", ""},
-		"a slow rate":    {racetest.App{Rate: 1000}, Options{2 * time.Minute, 1.5}, "steady", "at 1.50 requests", ""},
-		"too high":       {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "drifting", "p99 rose", "rate-not-held"},
-		"a rising cost":  {slowing, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
-		"a leap in cost": {slowed(0.125, halfway), Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
-		"a step":         {slowed(0.65, halfway), minutes, "steady", "was not even: throughput fell from", ""},
-		"dips":           {dipping, minutes, "steady", "of the time, throughput was under half", ""},
-		"too short":      {racetest.App{Rate: 1000}, Options{Duration: 3 * time.Second}, "too-short", "-d", ""},
-		"a death":        {racetest.App{Rate: 1000, DiesAfter: 30000}, minutes, "failed", "exited with status 1", ""},
-		"a hang":         {racetest.App{Rate: 1000, HangsAfter: 30000}, minutes, "failed", "stopped answering", ""},
-		"errors":         {racetest.App{Rate: 1000, Answer: flaky}, minutes, "failed", "requests failed", ""},
-		"never started":  {racetest.App{StartErr: errors.New("no database")}, minutes, "failed", "could not be soaked: no database", ""},
+		"closed loop":         {racetest.App{Rate: 1000}, minutes, "steady", "steady over 2m", ""},
+		"a slow rate":         {racetest.App{Rate: 1000}, Options{2 * time.Minute, 1.5}, "steady", "at 1.50 requests", ""},
+		"too high":            {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "drifting", "p99 rose", "rate-not-held"},
+		"a rising cost":       {slowing, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
+		"a leap in cost":      {slowed(0.125, halfway), Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
+		"a late rise in cost": {lateRise, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
+		"a step":              {slowed(0.65, halfway), minutes, "steady", "was not even: throughput fell from", ""},
+		"dips":                {dipping, minutes, "steady", "of the time, throughput was under half", ""},
+		"too short":           {racetest.App{Rate: 1000}, Options{Duration: 3 * time.Second}, "too-short", "-d", ""},
+		"a death":             {racetest.App{Rate: 1000, DiesAfter: 30000}, minutes, "failed", "exited with status 1", ""},
+		"a hang":              {racetest.App{Rate: 1000, HangsAfter: 30000}, minutes, "failed", "stopped answering", ""},
+		"errors":              {racetest.App{Rate: 1000, Answer: flaky}, minutes, "failed", "requests failed", ""},
+		"never started":       {racetest.App{StartErr: errors.New("no database")}, minutes, "failed", "could not be soaked: no database", ""},
 	} {
 		result, _, err := simulate(t.Context(), t, &racetest.World{Drift: 0.05}, c.app, c.options)
 		var warnings string

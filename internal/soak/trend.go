@@ -73,6 +73,7 @@ func (m metric) trend(hours, young, values []float64) record.Trend {
 		}
 		if m.worsens(slope, q) && m.matters(usual, q[3]) {
 			t.PerHour, t.To, t.Drifting = slope, q[3], true
+			t.SpanS = math.Round((hours[len(hours)-1] - hours[begin]) * 3600)
 		}
 	}
 	if t.Drifting {
@@ -80,12 +81,24 @@ func (m metric) trend(hours, young, values []float64) record.Trend {
 	}
 
 	// A collapse may come in the last block, or so early that only the warm-up was whole.
-	if last := levels[blocks-1]; m.collapses(m.worst(levels[:blocks/4]), last) {
-		t.To, t.Drifting = last, true
+	if m.endsInCollapse(levels) {
+		t.To, t.Drifting = levels[blocks-1], true
 	} else if len(young) > 0 && m.collapses(m.level(young), m.best(levels[blocks/4:])) {
 		t.From, t.Drifting = m.level(young), true
 	}
 	return t
+}
+
+// endsInCollapse says that the last blocks are far worse than the whole first quarter.
+// Where such a dip has passed before, they have to fill a quarter.
+func (m metric) endsInCollapse(levels []float64) bool {
+	usual := m.worst(levels[:blocks/4])
+	fallen := func(level float64) bool { return m.collapses(usual, level) }
+	since := blocks
+	for since > 0 && fallen(levels[since-1]) {
+		since--
+	}
+	return since <= blocks-blocks/4 || since < blocks && !slices.ContainsFunc(levels[:since], fallen)
 }
 
 func (m metric) worst(levels []float64) float64 {
@@ -160,7 +173,7 @@ func (m metric) worsens(slope record.Interval, q [4]float64) bool {
 	return part(1) >= 0.08 && part(2) >= 0.08 && part(3) >= 0.16
 }
 
-// collapses says whether one level is far worse than another.
+// collapses says whether one level is far worse than another. A first level of 0 was not measured.
 func (m metric) collapses(from, to float64) bool {
-	return m.collapse > 0 && m.matters(from, to) && max(from, to) > m.collapse*min(from, to)
+	return m.collapse > 0 && from > 0 && m.matters(from, to) && max(from, to) > m.collapse*min(from, to)
 }
