@@ -46,6 +46,7 @@ func (ev *Evidence) Contender(e *Entry) record.Contender {
 	sum := e.Sliced()
 	c.Sustained, c.Measured = ev.sustained(e), &record.Measured{
 		OK: sum.OK, WallS: rounded(sum.Wall.Seconds()), WarmOK: sum.Warm.OK, WarmWallS: rounded(sum.Warm.Duration.Seconds()),
+		LeadInOK: sum.LeadIn.OK, LeadInWallS: rounded(sum.LeadIn.Duration.Seconds()),
 		CPUS: rounded(sum.CPU.Seconds()), RestCPUS: rounded(sum.RestCPU.Seconds()), RivalsCPUS: rounded(sum.RivalsCPU.Seconds()),
 	}
 	c.BytesPerResponse = rounded(float64(e.Total.BytesIn) / float64(max(1, e.Total.Requests)))

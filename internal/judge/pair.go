@@ -50,7 +50,18 @@ func (f field) slack(a, b int) float64 {
 	if alike(x, y) && factorOf(x, record.CorrectWakingUp) == factorOf(y, record.CorrectWakingUp) {
 		return down + up
 	}
-	return down + up + biasOf(f.slice)
+	return down + up + max(biasOf(f.slice), stillWaking(y))
+}
+
+// stillWaking is how far a contender may read low after its lead-ins, as a logarithm.
+// The slower it is in them, the longer it takes to wake: what it has yet to gain was
+// measured to be about what it had gained, which is its slices' rate over that of both together.
+func stillWaking(c record.Contender) float64 {
+	m := c.Measured
+	if m == nil || m.WarmOK == 0 || m.LeadInWallS == 0 {
+		return 0
+	}
+	return math.Log(float64(m.WarmOK) / m.WarmWallS * (m.WarmWallS + m.LeadInWallS) / float64(m.WarmOK+m.LeadInOK))
 }
 
 // factorOf is what a contender was corrected by under that name.

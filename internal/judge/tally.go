@@ -12,8 +12,8 @@ type Tally struct {
 	OK int64
 	// Wall runs from each burst's first send to its last reply.
 	Wall time.Duration
-	// Warm is the part of OK and Wall that came after a lead-in, where there was one.
-	Warm load.Span
+	// Warm is the part of OK and Wall that came after a lead-in, where there was one, and LeadIn that of the lead-ins.
+	Warm, LeadIn load.Span
 	// CPU is what its servers used for that load, and RestCPU the part between bursts.
 	CPU, RestCPU time.Duration
 	// RivalsCPU is what resting contenders used during its bursts.
@@ -26,6 +26,8 @@ func (t *Tally) Add(more Tally) {
 	t.Wall += more.Wall
 	t.Warm.OK += more.Warm.OK
 	t.Warm.Duration += more.Warm.Duration
+	t.LeadIn.OK += more.LeadIn.OK
+	t.LeadIn.Duration += more.LeadIn.Duration
 	t.CPU += more.CPU
 	t.RestCPU += more.RestCPU
 	t.RivalsCPU += more.RivalsCPU

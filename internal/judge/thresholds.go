@@ -21,8 +21,8 @@ const (
 	// FineSlice is the usual length of a slice: many requests of a quick app, and
 	// short beside the tenths of a second in which a machine's speed changes.
 	FineSlice = 10 * time.Millisecond
-	// slicingBias is how far fine slices may move the ratio of two unlike
-	// contenders from that under long ones; "go run ./bench slices" measures it.
+	// slicingBias is how far fine slices may move the ratio of two unlike contenders that
+	// wake up quickly from that under long ones; "go run ./bench slices" measures it.
 	slicingBias = 0.05
 	// unbiasedSlice is the length from which a slice counts as unbroken load.
 	unbiasedSlice = time.Second

@@ -136,6 +136,24 @@ func TestALeadThatSlicingCouldMakeNamesNoWinner(t *testing.T) {
 	}
 }
 
+func TestNobodyWinsOnARivalsSlowWaking(t *testing.T) {
+	// It is the faster one, but gets there only long after its lead-in.
+	drowsy := racetest.App{Rate: 9300, Memory: 1 << 30, Speed: func(l racetest.Life) float64 {
+		switch {
+		case l.Unbroken < 20*time.Millisecond:
+			return 0.65
+		case l.Unbroken < 100*time.Millisecond:
+			return 0.89
+		}
+		return 1
+	}}
+	r := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": drowsy}).race(t)
+	ratio := r.Contenders[1].Ratio
+	if r.Verdict.Kind != record.Undecided || ratio.Estimate > 0.94 || ratio.High < 9300.0/9000 || ratio.Low < 0.93*ratio.Estimate {
+		t.Errorf("ratio %+v: %s", ratio, r.Verdict.Summary)
+	}
+}
+
 func TestBootsThatGetCheaperAreNotStarved(t *testing.T) {
 	tr := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 9000}})
 	started := 0

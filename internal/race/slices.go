@@ -158,6 +158,9 @@ func (a *account) slice(ctx context.Context, all []*account, lengths bursts) (*s
 		return s, err
 	}
 	s.tally.OK, s.tally.Wall = s.OK, s.Duration
+	if lengths.leadIn > 0 {
+		s.tally.LeadIn = load.Span{OK: s.OK - s.tally.Warm.OK, Duration: s.Duration - s.tally.Warm.Duration}
+	}
 	for _, other := range all {
 		if other != a {
 			s.tally.RivalsCPU += other.readRest()

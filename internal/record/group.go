@@ -135,9 +135,11 @@ const (
 type Measured struct {
 	OK    int64   `json:"ok"`
 	WallS float64 `json:"wall_s"`
-	// WarmOK and WarmWallS leave out the lead-ins.
-	WarmOK    int64   `json:"warm_ok,omitempty"`
-	WarmWallS float64 `json:"warm_wall_s,omitempty"`
+	// WarmOK and WarmWallS are the slices that followed a lead-in, and the next two those lead-ins.
+	WarmOK      int64   `json:"warm_ok,omitempty"`
+	WarmWallS   float64 `json:"warm_wall_s,omitempty"`
+	LeadInOK    int64   `json:"lead_in_ok,omitempty"`
+	LeadInWallS float64 `json:"lead_in_wall_s,omitempty"`
 	// CPUS is what its servers used, and RestCPUS the part of that between its slices.
 	CPUS     float64 `json:"cpu_s"`
 	RestCPUS float64 `json:"rest_cpu_s"`
