@@ -111,11 +111,17 @@ func (rule Gate) ground(pair field) (finding.Ground, *record.Interval) {
 		return finding.NoLoss, ratio
 	case crowded(now) || crowded(old):
 		return finding.Crowded, ratio
-	case math.Abs(math.Log(ratio.Estimate/least)) < pair.slack(0, 1)+stats.LeastRoom && ratio.High/ratio.Low < math.Exp(3*pair.slack(0, 1)):
-		// The interval is mostly slack, and the margin lies within that or at its very edge.
+	case withinSlack(pair, *ratio, least):
 		return finding.TooClose, ratio
 	}
 	return finding.Imprecise, ratio
+}
+
+// withinSlack says that an interval is mostly slack, and that the margin lies within
+// that or at its very edge, so that more boots would not move it off the margin.
+func withinSlack(pair field, ratio record.Interval, least float64) bool {
+	down, up, above := pair.slack(0, 1), pair.slack(1, 0), math.Log(ratio.Estimate/least)
+	return above < down+stats.LeastRoom && -above < up+stats.LeastRoom && math.Log(ratio.High/ratio.Low) < 1.5*(down+up)
 }
 
 // sustainedRatio is the new build's throughput under unbroken load over the old

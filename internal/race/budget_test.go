@@ -136,9 +136,9 @@ func TestALeadThatSlicingCouldMakeNamesNoWinner(t *testing.T) {
 	}
 }
 
-func TestNobodyWinsOnARivalsSlowWaking(t *testing.T) {
-	// It is the faster one, but gets there only long after its lead-in.
-	drowsy := racetest.App{Rate: 9300, Memory: 1 << 30, Speed: func(l racetest.Life) float64 {
+// drowsy gets to its rate only long after its lead-in.
+func drowsy(rate float64) racetest.App {
+	return racetest.App{Rate: rate, Memory: 1 << 30, Speed: func(l racetest.Life) float64 {
 		switch {
 		case l.Unbroken < 20*time.Millisecond:
 			return 0.65
@@ -147,7 +147,17 @@ func TestNobodyWinsOnARivalsSlowWaking(t *testing.T) {
 		}
 		return 1
 	}}
-	r := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": drowsy}).race(t)
+}
+
+func TestAGateAsksForLongSlicesWhereTheNewBuildWakesSlowly(t *testing.T) {
+	_, outcome, _ := gate(t, 1, racetest.App{Rate: 9000}, drowsy(8800), func(*trial) {})
+	if outcome.Outcome != record.GateUndecided || !strings.Contains(outcome.Summary, "--slice 1s") {
+		t.Error(outcome.Summary)
+	}
+}
+
+func TestNobodyWinsOnARivalsSlowWaking(t *testing.T) {
+	r := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": drowsy(9300)}).race(t)
 	ratio := r.Contenders[1].Ratio
 	if r.Verdict.Kind != record.Undecided || ratio.Estimate > 0.94 || ratio.High < 9300.0/9000 || ratio.Low < 0.93*ratio.Estimate {
 		t.Errorf("ratio %+v: %s", ratio, r.Verdict.Summary)
