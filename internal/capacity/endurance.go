@@ -71,9 +71,10 @@ func (e *endurance) firstMiss() *window {
 	return &e.windows[0]
 }
 
-// heldBack says that every miss was the generator's doing.
+// heldBack says that the generator caused misses, and that the others could be one stall.
 func (e *endurance) heldBack() bool {
-	return !slices.ContainsFunc(e.windows, func(w window) bool { return !w.Met && !w.generator })
+	own := slices.DeleteFunc(slices.Clone(e.windows), func(w window) bool { return w.Met || w.generator })
+	return len(own) < 2 && slices.ContainsFunc(e.windows, func(w window) bool { return w.generator })
 }
 
 // revise lowers what was found to the rate that lasted. It gives nil if none did.

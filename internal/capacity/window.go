@@ -21,7 +21,7 @@ type window struct {
 	requests int64
 	// generator says that the miss was the generator's doing.
 	generator bool
-	// overloaded says that its queue grew.
+	// overloaded says that its queue grew, or that it shed load.
 	overloaded bool
 }
 
@@ -38,7 +38,7 @@ func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 		},
 		requests:   r.Requests,
 		generator:  missed != "" && generatorsFault(slo, r),
-		overloaded: behind > overload,
+		overloaded: max(behind, errorRate(r)) > overload,
 	}
 }
 

@@ -79,13 +79,13 @@ func dips(samples []record.SoakSample) (share, usual float64) {
 	return float64(below) / float64(len(rates)), usual
 }
 
-// inWaves says that from the start a request took much of a sample's time, so
+// inWaves says that from the start the usual request took much of a sample's time, so
 // that a healthy app's replies fill some samples and miss others.
 func inWaves(samples []record.SoakSample) bool {
 	var lengths []float64
 	for _, sample := range samples[:len(samples)/4] {
 		if sample.RPS > 0 {
-			lengths = append(lengths, sample.P99MS/1e3/sample.WidthS)
+			lengths = append(lengths, sample.P50MS/1e3/sample.WidthS)
 		}
 	}
 	return len(lengths) == 0 || median(lengths) > 0.5

@@ -65,6 +65,7 @@ func TestTrends(t *testing.T) {
 		"a growing list":         {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 20*at*at }, "rps", 0},
 		"a collapse":             {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 4*after(at, 0.7) }, "rps", 0},
 		"an early collapse":      {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 19*after(at, 0.22) }, "rps", 0},
+		"a collapse, long tail":  {func(at float64, s *sample, _ *tier) { s.P99MS, s.RPS = 5000, s.RPS/(1+4*after(at, 0.7)) }, "rps", 0},
 		"a late collapse":        {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 19*after(at, 0.9) }, "rps", 0},
 		"a late decline":         {func(at float64, s *sample, _ *tier) { s.RPS *= 1 - 2*max(0, at-0.62) }, "rps", 0},
 		"a leak at the end":      {func(at float64, _ *sample, a *tier) { a.MemoryBytes += int64(max(0, at-0.78) * 8000 * mib) }, "memory_bytes", 0},
@@ -102,7 +103,7 @@ func TestWhatIsNoCollapse(t *testing.T) {
 			}
 		},
 		"replies in waves": func(s *record.SoakSample) {
-			s.P99MS = 5000
+			s.P50MS, s.P99MS = 5000, 5000
 			if int(s.AtS/2)%5 < 2 || s.AtS >= 294 {
 				s.RPS, s.P99MS = 0, 0
 			}
