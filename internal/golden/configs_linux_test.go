@@ -21,6 +21,11 @@ func TestConfigs(t *testing.T) {
 	if testing.Short() {
 		t.Skip("-short leaves out whole races")
 	}
+	if limit := host.MaxOpenFiles(); limit < 4096 {
+		t.Skipf("the configs are sized down to the limit of %d open files", limit)
+	}
+	// With a long or unusual TMPDIR, sockets would get a directory of their own.
+	t.Setenv("TMPDIR", "/tmp")
 	startRunningApps(t)
 	// One CPU for the servers gives the same default workers on every machine.
 	cpu := strconv.Itoa(slices.Max(host.AllowedCPUs()))

@@ -3,6 +3,7 @@ package tooltest
 
 import (
 	"fmt"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
@@ -46,6 +47,12 @@ var build = sync.OnceValues(func() (string, error) {
 			return "", fmt.Errorf("the test does not run inside the checkout")
 		}
 		root = filepath.Dir(root)
+	}
+	// go test reuses a pass until a file that the test looked at changes, and does not see what go build reads.
+	for _, sources := range []string{"apps", "cmd", "fcgi", "internal", "load", "serve"} {
+		if err := filepath.WalkDir(filepath.Join(root, sources), func(_ string, _ fs.DirEntry, err error) error { return err }); err != nil {
+			return "", err
+		}
 	}
 	path := filepath.Join(root, "bin", "servebench")
 	cmd := exec.Command("go", "build", "-o", path, "./cmd/servebench")
