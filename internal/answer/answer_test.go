@@ -91,7 +91,8 @@ func moment(n int) time.Time {
 
 func TestHonestBodiesPassAndErrorsInThemDoNot(t *testing.T) {
 	for seed := range uint64(3) {
-		d := dice{rand.New(rand.NewPCG(seed, 1))}
+		source := rand.NewPCG(seed, 1)
+		d := dice{rand.New(source)}
 		for name, tc := range map[string]struct {
 			app         app
 			good, error string // what an error replaces, and with what
@@ -125,6 +126,8 @@ func TestHonestBodiesPassAndErrorsInThemDoNot(t *testing.T) {
 				}) + "</table><p>Stock is fine</p><q>" + d.sentence() + "</q>"
 			}, "Stock is fine", "Stock is unknown"},
 		} {
+			// The cases come in any order, so each starts from the seed.
+			source.Seed(seed, 1)
 			passes := checkOf(t, learn(tc.app, 256))
 			for n := 256; n < 1500; n++ {
 				body := tc.app(n)
