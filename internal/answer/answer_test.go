@@ -90,7 +90,8 @@ func moment(n int) time.Time {
 }
 
 func TestHonestBodiesPassAndErrorsInThemDoNot(t *testing.T) {
-	for seed := range uint64(3) {
+	// Seed 9 has rows that align better than the sentence after them, and 14 one far shorter than those learned.
+	for _, seed := range []uint64{0, 1, 9, 14} {
 		source := rand.NewPCG(seed, 1)
 		d := dice{rand.New(source)}
 		for name, tc := range map[string]struct {
@@ -135,6 +136,24 @@ func TestHonestBodiesPassAndErrorsInThemDoNot(t *testing.T) {
 					t.Errorf("%s, seed %d: %q passes: %t; with the error: %t", name, seed, body, passes(body), passes(broken))
 					break
 				}
+			}
+		}
+	}
+}
+
+func TestAFixedSentenceAmongRowsThatVaryIsLearned(t *testing.T) {
+	// Two pages of the most rows are too far apart to be aligned edit by edit.
+	for mostRows, seeds := range map[int]uint64{3: 100, 12: 100, 150: 3} {
+		for seed := range seeds {
+			d := dice{rand.New(rand.NewPCG(seed, 1))}
+			rows := func() string {
+				return d.several(1, mostRows, "\n", func() string { return fmt.Sprintf("<li>%d: %s</li>", d.IntN(99), d.sentence()) })
+			}
+			page := func(int) string { return "<ul>" + rows() + "</ul><p>Stock is fine</p><ul>" + rows() + "</ul>" }
+			passes := checkOf(t, learn(page, 32))
+			good := page(0)
+			if broken := strings.Replace(good, "is fine", "is unknown", 1); !passes(good) || passes(broken) {
+				t.Errorf("%d rows, seed %d: the page passes: %t; with the error: %t", mostRows, seed, passes(good), passes(broken))
 			}
 		}
 	}

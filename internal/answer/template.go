@@ -7,8 +7,12 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-// idLength is the length from which a word that never changes its length is taken for an id.
-const idLength = 16
+const (
+	// idLength is the length from which a word that never changes its length is taken for an id.
+	idLength = 16
+	// shortText is the length below which the next text may well be one character.
+	shortText = 64
+)
 
 // template is what some texts have in common, with gaps where they differ.
 type template []token
@@ -17,15 +21,11 @@ type template []token
 // key, if any. With loose set, incidental numbers are gaps even if they stood still.
 func learnText(texts []string, key string, loose bool) template {
 	t := template(tokenize(texts[0]))
-	var words map[string]int
-	for _, text := range texts[1:] {
-		if text == texts[0] {
-			continue
+	if others := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == texts[0] }); len(others) > 0 {
+		words, landmarks := vocabulary(t), landmarksOf(append(others, texts[0]))
+		for _, text := range others {
+			t = t.merge(tokenize(text), landmarks).dropChance(words)
 		}
-		if words == nil {
-			words = vocabulary(t)
-		}
-		t = t.merge(tokenize(text)).dropChance(words)
 	}
 	for i := 0; loose && i < len(t); i++ {
 		if t[i].fixedWord() && hasDigit(t[i].text) && labelOf(t, i, key).incidental() {
@@ -36,10 +36,10 @@ func learnText(texts []string, key string, loose bool) template {
 }
 
 // merge opens a gap wherever other differs.
-func (t template) merge(other []token) template {
+func (t template) merge(other []token, landmarks map[string]bool) template {
 	merged := make(template, 0, len(t))
 	i, k := 0, 0
-	for _, h := range append(align(t, other), hunk{len(t), len(t), len(other), len(other)}) {
+	for _, h := range append(alignAtLandmarks(t, other, landmarks), hunk{len(t), len(t), len(other), len(other)}) {
 		for ; i < h.i; i, k = i+1, k+1 {
 			same := t[i]
 			same.shortest, same.longest = min(same.shortest, other[k].shortest), max(same.longest, other[k].longest)
@@ -133,7 +133,11 @@ func (t template) pattern() load.Pattern {
 		case !next.gap:
 			p[len(p)-1].Text = append(p[len(p)-1].Text, next.text...)
 		case next.free():
-			p = append(p, load.Piece{Min: next.shortest / 4, Max: 8*next.longest + 1024})
+			least := next.shortest / 4
+			if next.shortest < shortText {
+				least = min(least, 1)
+			}
+			p = append(p, load.Piece{Min: least, Max: 8*next.longest + 1024})
 		case next.id():
 			p = append(p, load.Piece{Gap: next.class, Min: next.shortest / 2, Max: 2 * next.longest})
 		default:
