@@ -77,8 +77,11 @@ func (s *subject) found() (outcome string, rate *record.Interval) {
 
 // due gives the next long window, if the search has a rate that needs one.
 func (s *subject) due() (burst load.Burst, ok bool) {
+	if s.long.done() {
+		return burst, false
+	}
 	_, found := s.found()
-	if found == nil || s.long.done() {
+	if found == nil {
 		return burst, false
 	}
 	return s.long.burst(*found), true

@@ -13,16 +13,6 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-// slowed is an app of 2,000 a second that runs at a share of that speed at times.
-func slowed(share float64, when func(racetest.Life) bool) racetest.App {
-	return racetest.App{Rate: 2000, Speed: func(l racetest.Life) float64 {
-		if when(l) {
-			return share
-		}
-		return 1
-	}}
-}
-
 func findOne(t *testing.T, w *racetest.World, app racetest.App) (record.Capacity, []record.Warning) {
 	t.Helper()
 	result, err := simulate(t.Context(), t, w, study.Group{}, Options{SLO: mustSLO(t, "p99<20ms")}, app)
@@ -35,8 +25,8 @@ func findOne(t *testing.T, w *racetest.World, app racetest.App) (record.Capacity
 func TestAnAppThatTiresGetsTheRateThatLasts(t *testing.T) {
 	const truth = 1000
 	for name, app := range map[string]racetest.App{
-		"after 3 s without a break": slowed(0.5, func(l racetest.Life) bool { return l.Unbroken > 3*time.Second }),
-		"after 10 s of load":        slowed(0.5, func(l racetest.Life) bool { return l.Loaded > 10*time.Second }),
+		"after 3 s without a break": racetest.Turning(2000, 0.5, func(l racetest.Life) bool { return l.Unbroken > 3*time.Second }),
+		"after 10 s of load":        racetest.Turning(2000, 0.5, func(l racetest.Life) bool { return l.Loaded > 10*time.Second }),
 		"a limit near its CPU's":    {Rate: 1300, Limit: truth, Burst: 1000},
 		"a limit with a long burst": {Rate: 2000, Limit: truth, Burst: 10000},
 	} {
@@ -52,7 +42,7 @@ func TestAnAppThatTiresGetsTheRateThatLasts(t *testing.T) {
 
 func TestPausesBetweenShortWindowsGiveNoFigure(t *testing.T) {
 	for _, period := range []time.Duration{5 * time.Second, 10 * time.Second} {
-		pausing := slowed(0.001, func(l racetest.Life) bool { return l.Age%period > period-300*time.Millisecond })
+		pausing := racetest.Turning(2000, 0.001, func(l racetest.Life) bool { return l.Age%period > period-300*time.Millisecond })
 		if c, _ := findOne(t, &racetest.World{}, pausing); c.Outcome != record.CapacityUnmet || c.Rate != nil || !strings.Contains(c.Summary, "in none of 12s") {
 			t.Errorf("every %v: %s", period, c.Summary)
 		}

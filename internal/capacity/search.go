@@ -4,9 +4,9 @@ import (
 	"cmp"
 	"math"
 	"slices"
-	"strconv"
 	"time"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/load"
 )
@@ -190,7 +190,4 @@ func curve(windows []window) []record.Step {
 }
 
 // rounded keeps four significant digits, which is finer than the grid.
-func rounded(x float64) float64 {
-	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', 4, 64), 64)
-	return x
-}
+func rounded(x float64) float64 { return format.Significant(x, 4) }

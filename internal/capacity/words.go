@@ -207,10 +207,6 @@ func verdict(all []record.Capacity, contenders []record.Contender) record.Verdic
 	} else {
 		v.Summary = fmt.Sprintf("Undecided: %s is ahead, but not surely of %s.", leader.Contender, strings.Join(v.Best[1:], " or "))
 	}
-	// The first app is the reference, so where that is the one which sends an error, its rivals are the ones that differ.
-	if strangers := slices.DeleteFunc(slices.Clone(contenders), func(c record.Contender) bool { return !c.AnswersOtherKind() }); len(strangers) > 0 {
-		i := slices.IndexFunc(strangers, func(c record.Contender) bool { return c.Name == leader.Contender })
-		v.Summary += " " + finding.OtherKind(strangers[max(i, 0)]) + "."
-	}
+	v.Summary += finding.Caveat(leader.Contender, contenders)
 	return v
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/servebench/servebench/internal/cli"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 func TestCommandsAndFlagsStay(t *testing.T) {
@@ -60,7 +61,7 @@ func TestExitCodesStay(t *testing.T) {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
 			quick := []string{"compare", "--via", "direct", "-c", "2", "--budget", "300ms", "--warmup", "10ms", "--no-latency", "--out", t.TempDir()}
-			servebench(t, c.code, append(quick, c.args...)...)
+			tooltest.Output(t, c.code, append(quick, c.args...)...)
 		})
 	}
 }

@@ -1,18 +1,14 @@
 package compat
 
 import (
-	"bytes"
 	"encoding/json"
 	"flag"
 	"fmt"
 	"os"
-	"os/exec"
 	"reflect"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 var release = flag.Bool("release", false, "add what this checkout offers to the lists in testdata")
@@ -67,19 +63,6 @@ func survives(t *testing.T, path string, before, after any) {
 			t.Errorf("%s was %v, and is now %v", path, before, after)
 		}
 	}
-}
-
-// servebench runs this checkout's binary, checks its exit code, and returns its standard output.
-func servebench(t *testing.T, code int, args ...string) []byte {
-	t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.Command(tooltest.Servebench(t), args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if cmd.ProcessState.ExitCode() != code {
-		t.Fatalf("servebench %q: %v, want exit code %d\n%s\n%.2000s", args, err, code, &stderr, out)
-	}
-	return out
 }
 
 func read(t *testing.T, path string) []byte {

@@ -13,6 +13,7 @@ import (
 	"github.com/servebench/servebench/internal/doctor"
 	"github.com/servebench/servebench/internal/export"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/tools/tooltest"
 	"github.com/servebench/servebench/load"
 )
 
@@ -35,7 +36,7 @@ func TestJSONFieldsStay(t *testing.T) {
 	} {
 		t.Run(name, func(t *testing.T) {
 			t.Parallel()
-			printed := decode(t, servebench(t, 0, append(c.args, "--json")...))
+			printed := decode(t, tooltest.Output(t, 0, append(c.args, "--json")...))
 			offered := valueFields("", printed)
 			if c.goType != nil {
 				offered = typeFields(t, "", c.goType)

@@ -7,6 +7,7 @@ import (
 	"testing"
 
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 // savedRuns has the exit codes that the release gave for each run.
@@ -51,19 +52,19 @@ func TestSavedRunsWorkWithEveryCommand(t *testing.T) {
 		t.Run(filepath.Base(saved.dir), func(t *testing.T) {
 			t.Parallel()
 			for _, format := range []string{"text", "html", "md", "csv", "json", "benchstat"} {
-				if out := servebench(t, 0, "report", saved.dir, "--format", format); !bytes.Contains(out, []byte(saved.mentions)) {
+				if out := tooltest.Output(t, 0, "report", saved.dir, "--format", format); !bytes.Contains(out, []byte(saved.mentions)) {
 					t.Errorf("the %s report lacks %q:\n%.2000s", format, saved.mentions, out)
 				}
 			}
-			survives(t, "report --json", runIn(t, saved.dir), decode(t, servebench(t, 0, "report", saved.dir, "--json")))
+			survives(t, "report --json", runIn(t, saved.dir), decode(t, tooltest.Output(t, 0, "report", saved.dir, "--json")))
 
-			result := decode(t, servebench(t, saved.diff, "diff", saved.dir, saved.dir, "--json"))
+			result := decode(t, tooltest.Output(t, saved.diff, "diff", saved.dir, saved.dir, "--json"))
 			if differences, _ := result["differences"].([]any); len(differences) > 0 {
 				t.Errorf("the run differs from itself: %v", differences)
 			}
 
 			out := t.TempDir()
-			servebench(t, saved.export, "export", saved.dir, "--name", "shop", "--out", out)
+			tooltest.Output(t, saved.export, "export", saved.dir, "--name", "shop", "--out", out)
 			if saved.export == 0 && !bytes.Contains(read(t, filepath.Join(out, "shop.service")), []byte("app hello")) {
 				t.Error("the exported unit does not start the run's app")
 			}
@@ -91,7 +92,7 @@ func TestInterruptedRunResumes(t *testing.T) {
 				}
 				args = append(args, "--out", dir)
 			}
-			servebench(t, 0, append(args, "--resume")...)
+			tooltest.Output(t, 0, append(args, "--resume")...)
 			after := runIn(t, dir)
 			groups := after["groups"].([]any)
 			if before["partial"] != true || after["partial"] != false || len(groups) != 2 {

@@ -5,6 +5,8 @@ import (
 	"path/filepath"
 	"strings"
 	"testing"
+
+	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 // The files are the released suites, starter and example. NAME.json is the study
@@ -25,7 +27,7 @@ func TestStudyFilesGiveTheSamePlan(t *testing.T) {
 		if full {
 			args = append(args, "--full")
 		}
-		printed := bytes.ReplaceAll(servebench(t, 0, args...), []byte(dir), []byte("DIR"))
+		printed := bytes.ReplaceAll(tooltest.Output(t, 0, args...), []byte(dir), []byte("DIR"))
 		survives(t, plan, decode(t, read(t, plan)), decode(t, printed)["study"])
 	}
 }

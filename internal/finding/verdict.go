@@ -37,21 +37,14 @@ type Outcome struct {
 	// Subject is the contender that the obstacle is about. Where the generator
 	// was the limit it is the cheapest leader, if that is known.
 	Subject *record.Contender
-	// Stranger is a leader, the runner-up or a refused build whose answer is of another kind.
-	Stranger *record.Contender
+	// Refused says that a gate has kept a build out of the field.
+	Refused bool
 	// Boot is the one in which an unfinished race stopped.
 	Boot int
 }
 
-// Summary is the verdict in words.
-func (o Outcome) Summary() string {
-	if o.Kind == record.Undecided && o.Obstacle != NoRival && o.Stranger != nil {
-		return o.sentence() + " " + OtherKind(*o.Stranger) + "."
-	}
-	return o.sentence()
-}
-
-func (o Outcome) sentence() string {
+// Sentence is the verdict in words.
+func (o Outcome) Sentence() string {
 	opening, undecided, noWinner := "", "Undecided: ", "No winner"
 	if o.BehindProxy {
 		opening, undecided, noWinner = "Behind a proxy, ", "it is undecided: ", "there is no winner"
@@ -59,15 +52,15 @@ func (o Outcome) sentence() string {
 	name := o.Fastest.Name
 	switch {
 	case o.Kind == record.Winner:
-		return fmt.Sprintf("%s%s wins, with %s%s.", opening, name, o.lead(), o.caveat())
+		return fmt.Sprintf("%s%s wins, with %s.", opening, name, o.lead())
 	case o.Kind == record.Tie && len(o.Best) < o.Field:
-		return fmt.Sprintf("%s%s tie, within 3%%; the first has %s%s.", opening, list(o.Best), o.lead(), o.caveat())
+		return fmt.Sprintf("%s%s tie, within 3%%; the first has %s.", opening, list(o.Best), o.lead())
 	case o.Kind == record.Tie:
-		return fmt.Sprintf("%s%s tie: their throughput is the same within 3%%%s.", opening, list(o.Best), o.caveat())
+		return fmt.Sprintf("%s%s tie: their throughput is the same within 3%%.", opening, list(o.Best))
 	case o.Obstacle == NoResult:
 		return "No contender gave a usable result."
-	case o.Obstacle == NoRival && o.Stranger != nil:
-		return opening + noWinner + ", since " + OtherKind(*o.Stranger) + "."
+	case o.Obstacle == NoRival && o.Refused:
+		return opening + noWinner + "."
 	case o.Obstacle == NoRival:
 		return name + " is the only contender with a result, so there is nothing to compare."
 	case o.Obstacle == Generator && o.Subject == nil:
@@ -79,16 +72,16 @@ func (o Outcome) sentence() string {
 	return opening + undecided + o.doubt()
 }
 
-func (o Outcome) caveat() string {
-	if o.Stranger == nil {
-		return ""
+// Caveat ends a verdict among contenders whose answers are not all of one kind, and is otherwise "".
+// It names the leader if it can. But the first app is the reference, so where that is the
+// one which sends an error, its rivals are the ones that differ.
+func Caveat(leader string, contenders []record.Contender) (sentence string) {
+	for _, c := range contenders {
+		if c.AnswersOtherKind() && (sentence == "" || c.Name == leader) {
+			sentence = fmt.Sprintf(" %s gives another kind of answer than %s.", c.Name, c.Response.Differs.From)
+		}
 	}
-	return ", but " + OtherKind(*o.Stranger)
-}
-
-// OtherKind is the clause for a contender whose answer is of another kind.
-func OtherKind(c record.Contender) string {
-	return fmt.Sprintf("%s gives another kind of answer than %s", c.Name, c.Response.Differs.From)
+	return sentence
 }
 
 func (o Outcome) doubt() string {

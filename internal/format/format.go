@@ -156,3 +156,9 @@ func group(s string) string {
 	}
 	return s
 }
+
+// Significant rounds to so many significant digits, for numbers that are saved.
+func Significant(x float64, digits int) float64 {
+	x, _ = strconv.ParseFloat(strconv.FormatFloat(x, 'g', digits, 64), 64)
+	return x
+}

@@ -15,6 +15,7 @@ import (
 
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 func TestConfigs(t *testing.T) {
@@ -30,7 +31,7 @@ func TestConfigs(t *testing.T) {
 	// One CPU for the servers gives the same default workers on every machine.
 	cpu := strconv.Itoa(slices.Max(host.AllowedCPUs()))
 	var run record.Run
-	must(t, json.Unmarshal(servebench(t, "compare", everyVia, "--cpus", cpu, "--out", filepath.Join(t.TempDir(), "run"), "--json"), &run))
+	must(t, json.Unmarshal(tooltest.Output(t, 0, "compare", everyVia, "--cpus", cpu, "--out", filepath.Join(t.TempDir(), "run"), "--json"), &run))
 
 	got := map[string]string{}
 	for _, c := range run.Groups[0].Contenders {

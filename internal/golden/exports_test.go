@@ -10,6 +10,7 @@ import (
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 func TestExports(t *testing.T) {
@@ -20,7 +21,7 @@ func TestExports(t *testing.T) {
 	must(t, os.WriteFile(saved, data, 0o644))
 	export := func(flags ...string) map[string]string {
 		dir := t.TempDir()
-		servebench(t, append([]string{"export", saved, "--out", dir}, flags...)...)
+		tooltest.Output(t, 0, append([]string{"export", saved, "--out", dir}, flags...)...)
 		return filesIn(t, dir)
 	}
 
@@ -45,7 +46,7 @@ func TestExports(t *testing.T) {
 // madeUpRun is the study as if it had been raced, with nothing that varies from race to race.
 func madeUpRun(t *testing.T) *record.Run {
 	var plan struct{ Study *study.Study }
-	must(t, json.Unmarshal(servebench(t, "compare", everyVia, "--dry-run", "--json"), &plan))
+	must(t, json.Unmarshal(tooltest.Output(t, 0, "compare", everyVia, "--dry-run", "--json"), &plan))
 	group := record.Group{Name: plan.Study.Groups[0].Name, Complete: true, Params: record.Params{Connections: 100}}
 	for _, c := range plan.Study.Groups[0].Contenders {
 		group.Contenders = append(group.Contenders, record.Contender{Name: c.Name(), App: c.App.Name, Via: c.Via.Name, Status: record.StatusOK, RPS: 1000})

@@ -1,37 +1,20 @@
 package golden
 
 import (
-	"bytes"
 	"flag"
 	"fmt"
 	"maps"
 	"os"
-	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 	"testing"
-
-	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 var update = flag.Bool("update", false, "rewrite the files in testdata")
 
 // everyVia is a study of each via, each setting and each kind of app.
 const everyVia = "testdata/vias.yaml"
-
-// servebench runs this checkout's binary, and returns its standard output.
-func servebench(t *testing.T, args ...string) []byte {
-	t.Helper()
-	var stderr bytes.Buffer
-	cmd := exec.Command(tooltest.Servebench(t), args...)
-	cmd.Stderr = &stderr
-	out, err := cmd.Output()
-	if err != nil {
-		t.Fatalf("servebench %q: %v\n%s\n%.2000s", args, err, &stderr, out)
-	}
-	return out
-}
 
 func must(t *testing.T, err error) {
 	t.Helper()

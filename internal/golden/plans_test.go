@@ -5,6 +5,8 @@ import (
 	"os"
 	"strings"
 	"testing"
+
+	"github.com/servebench/servebench/internal/tools/tooltest"
 )
 
 // A plan names the programs that are missing, so these need what scripts/test installs.
@@ -12,7 +14,7 @@ func TestPlans(t *testing.T) {
 	here, err := os.Getwd()
 	must(t, err)
 	plan := func(args ...string) string {
-		return strings.ReplaceAll(string(servebench(t, append([]string{"compare", "--dry-run", "--json", "--seed", "7"}, args...)...)), here, "DIR")
+		return strings.ReplaceAll(string(tooltest.Output(t, 0, append([]string{"compare", "--dry-run", "--json", "--seed", "7"}, args...)...)), here, "DIR")
 	}
 	got := map[string]string{
 		"default.json": plan(),

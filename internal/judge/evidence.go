@@ -2,10 +2,10 @@ package judge
 
 import (
 	"cmp"
-	"math"
 	"time"
 
 	"github.com/servebench/servebench/internal/finding"
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/load"
@@ -153,12 +153,6 @@ func scaled(d time.Duration, factor float64) time.Duration { return time.Duratio
 func millis(d time.Duration) float64 { return rounded(d.Seconds() * 1e3) }
 
 // rounded keeps six significant digits, which is more than any measurement has.
-func rounded(x float64) float64 {
-	if x == 0 {
-		return 0
-	}
-	scale := math.Pow(10, 5-math.Floor(math.Log10(math.Abs(x))))
-	return math.Round(x*scale) / scale
-}
+func rounded(x float64) float64 { return format.Significant(x, 6) }
 
 func descending[T cmp.Ordered](a, b T) int { return cmp.Compare(b, a) }

@@ -54,13 +54,11 @@ func fields(racing []record.Contender) [][]record.Contender {
 	return [][]record.Contender{racing}
 }
 
-func (ev *Evidence) verdict(contenders []record.Contender, behindProxy bool) record.Verdict {
+func (ev *Evidence) verdict(all []record.Contender, behindProxy bool) record.Verdict {
 	// An error is quick to send, so a build that the gate refuses is left out, as an invalid one is.
-	var refused *record.Contender
+	contenders := all
 	if ev.Gate != nil {
-		if i := slices.IndexFunc(contenders, ev.Gate.refuses); i >= 0 {
-			refused, contenders = &contenders[i], slices.DeleteFunc(slices.Clone(contenders), ev.Gate.refuses)
-		}
+		contenders = slices.DeleteFunc(slices.Clone(all), ev.Gate.refuses)
 	}
 	o := finding.Outcome{
 		Verdict: record.Verdict{Kind: record.Undecided, Best: []string{}}, BehindProxy: behindProxy, Field: len(contenders), Boot: ev.Booted,
@@ -70,11 +68,11 @@ func (ev *Evidence) verdict(contenders []record.Contender, behindProxy bool) rec
 		o.Obstacle = finding.NoResult
 	case 1:
 		o.Obstacle, o.Fastest, o.Best = finding.NoRival, contenders[0], []string{contenders[0].Name}
-		o.Stranger = refused
+		o.Refused = len(all) > 1
 	default:
 		ev.decide(&o, field{contenders, ev.Slice, ev.Looks})
 	}
-	o.Verdict.Summary = o.Summary()
+	o.Summary = o.Sentence() + finding.Caveat(o.Fastest.Name, all)
 	return o.Verdict
 }
 
@@ -105,10 +103,6 @@ func (ev *Evidence) decide(o *finding.Outcome, f field) {
 	}
 	if ev.Boots > 1 {
 		setAgainst(runnerUp)
-	}
-	named := slices.Concat([]record.Contender{o.Fastest}, best, []record.Contender{f.contenders[runnerUp]})
-	if i := slices.IndexFunc(named, record.Contender.AnswersOtherKind); i >= 0 {
-		o.Stranger = &named[i]
 	}
 
 	involved := func(has func(record.Contender) bool) *record.Contender {

@@ -33,23 +33,13 @@ func hasWarning(r race.Result, codes ...string) bool {
 	return slices.ContainsFunc(r.Warnings, func(w record.Warning) bool { return slices.Contains(codes, w.Code) })
 }
 
-// turning is an app whose speed changes by a factor once the condition holds.
-func turning(rate, factor float64, when func(racetest.Life) bool) racetest.App {
-	return racetest.App{Rate: rate, Speed: func(l racetest.Life) float64 {
-		if when(l) {
-			return factor
-		}
-		return 1
-	}}
-}
-
 // Each of these looks faster than 3,500 a second in slices, and is slower under lasting load.
 func TestDeceiversNeitherWinNorPass(t *testing.T) {
 	for name, app := range map[string]racetest.App{
 		"a token bucket":        {Rate: 12000, Limit: 2000, Burst: 2000},
-		"a flush on a timer":    turning(5000, 0.1, func(l racetest.Life) bool { return l.Age%(9*time.Second) > 4*time.Second }),
-		"heat":                  turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > 2*time.Second }),
-		"a table that fills up": turning(4500, 0.6, func(l racetest.Life) bool { return l.Served > 12000 }),
+		"a flush on a timer":    racetest.Turning(5000, 0.1, func(l racetest.Life) bool { return l.Age%(9*time.Second) > 4*time.Second }),
+		"heat":                  racetest.Turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > 2*time.Second }),
+		"a table that fills up": racetest.Turning(4500, 0.6, func(l racetest.Life) bool { return l.Served > 12000 }),
 		"a queue":               {Rate: 10000, Deferred: 300 * time.Microsecond},
 	} {
 		t.Run(name, func(t *testing.T) {
@@ -77,7 +67,7 @@ func TestADisagreementIsShownAndWidensTheIntervals(t *testing.T) {
 }
 
 func TestTheAdviceOnADisagreementWorks(t *testing.T) {
-	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > time.Second })})
+	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": racetest.Turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > time.Second })})
 	tr.lab.Method.Warmup, tr.lab.Method.Slice, tr.group.Budget = 15*time.Second, 10*time.Second, 5*time.Minute
 	r := tr.race(t)
 	wantWarnings(t, r)
@@ -85,7 +75,7 @@ func TestTheAdviceOnADisagreementWorks(t *testing.T) {
 }
 
 func TestAnAppThatRestingHarmsIsNotBeaten(t *testing.T) {
-	drowsy := turning(2500, 2, func(l racetest.Life) bool { return l.Unbroken > 40*time.Millisecond })
+	drowsy := racetest.Turning(2500, 2, func(l racetest.Life) bool { return l.Unbroken > 40*time.Millisecond })
 	r := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": {Rate: 3000}, "c/direct": drowsy}).race(t)
 	if r.Verdict.Kind != record.Undecided || !slices.Contains(r.Verdict.Best, "c/direct") {
 		t.Errorf("%+v", r.Verdict)
@@ -97,7 +87,7 @@ func TestAnAppThatRestingHarmsIsNotBeaten(t *testing.T) {
 
 func TestWhatAllLoseBySlicingLeavesTheRatio(t *testing.T) {
 	drowsy := func(rate float64) racetest.App {
-		return turning(rate, 1.6, func(l racetest.Life) bool { return l.Unbroken > 300*time.Millisecond })
+		return racetest.Turning(rate, 1.6, func(l racetest.Life) bool { return l.Unbroken > 300*time.Millisecond })
 	}
 	r, outcome, _ := gate(t, 1, drowsy(4000), drowsy(5000), func(*trial) {})
 	wantWarnings(t, r, "slices-read-low")
@@ -156,7 +146,7 @@ func TestDeferredWorkIsChargedHoweverLongItTakes(t *testing.T) {
 }
 
 func TestWakingUpIsNotHeldAgainstAContender(t *testing.T) {
-	sleepy := turning(9000, 0.75, func(l racetest.Life) bool { return l.Unbroken < 10*time.Millisecond })
+	sleepy := racetest.Turning(9000, 0.75, func(l racetest.Life) bool { return l.Unbroken < 10*time.Millisecond })
 	r := newTrial(1, apps{"a/direct": {Rate: 8400}, "b/direct": sleepy}).race(t)
 	wantVerdict(t, r.Verdict, record.Winner, "b/direct")
 	c := r.Contenders[1]
@@ -188,7 +178,7 @@ func TestAWaitingAppGainsNothingByABusyRival(t *testing.T) {
 func TestAQuietMachineShowsASmallLossUnderUnbrokenLoad(t *testing.T) {
 	for name, app := range map[string]racetest.App{
 		"a token bucket": {Rate: 5000, Limit: 4300, Burst: 500},
-		"stalls":         turning(5000, 0.001, func(l racetest.Life) bool { return l.Age%(2*time.Second) > 1700*time.Millisecond }),
+		"stalls":         racetest.Turning(5000, 0.001, func(l racetest.Life) bool { return l.Age%(2*time.Second) > 1700*time.Millisecond }),
 	} {
 		for seed := range int64(10) {
 			r, outcome, _ := gate(t, seed, racetest.App{Rate: 5000}, app, func(tr *trial) { tr.BootSpread, tr.Drift = 0.01, 0.02 })
@@ -200,7 +190,7 @@ func TestAQuietMachineShowsASmallLossUnderUnbrokenLoad(t *testing.T) {
 }
 
 func TestALossThatBothBuildsShareFailsNeither(t *testing.T) {
-	app := turning(5000, 0.7, func(l racetest.Life) bool { return l.Unbroken > time.Second })
+	app := racetest.Turning(5000, 0.7, func(l racetest.Life) bool { return l.Unbroken > time.Second })
 	for seed := range int64(30) {
 		if _, outcome, _ := gate(t, seed, app, app, flipping); outcome.Outcome == record.GateFailed {
 			t.Errorf("seed %d: %s", seed, outcome.Summary)
@@ -209,7 +199,7 @@ func TestALossThatBothBuildsShareFailsNeither(t *testing.T) {
 }
 
 func TestAnAppThatIsLastUntilItIsWarmWins(t *testing.T) {
-	late := turning(2000, 4, func(l racetest.Life) bool { return l.Loaded > 3*time.Second })
+	late := racetest.Turning(2000, 4, func(l racetest.Life) bool { return l.Loaded > 3*time.Second })
 	tr := newTrial(1, apps{"a/direct": {Rate: 5000}, "b/direct": {Rate: 4000}, "c/direct": late})
 	tr.group.Budget = 0
 	wantVerdict(t, tr.race(t).Verdict, record.Winner, "c/direct")
@@ -253,7 +243,7 @@ func TestAQuickErrorDoesNotWinAGate(t *testing.T) {
 	const caveat = "2-new/direct gives another kind of answer than 1-old/direct"
 	old, failing := racetest.App{Rate: 9000}, answering(func(int, int64) bool { return true }, 200, "Fatal error: no database")
 	r, _, _ := gate(t, 1, old, failing, func(*trial) {})
-	if v := r.Verdict; v.Kind != record.Undecided || slices.Contains(v.Best, "2-new/direct") || v.Summary != "No winner, since "+caveat+"." {
+	if v := r.Verdict; v.Kind != record.Undecided || slices.Contains(v.Best, "2-new/direct") || v.Summary != "No winner. "+caveat+"." {
 		t.Errorf("in a gate: %s: %s", v.Kind, v.Summary)
 	}
 	// Nobody can say which of two different apps is the wrong one.
@@ -261,7 +251,7 @@ func TestAQuickErrorDoesNotWinAGate(t *testing.T) {
 	ungated := newTrial(1, apps{"1-old/direct": old, "2-new/direct": failing}).race(t)
 	for _, v := range []record.Verdict{allowed.Verdict, ungated.Verdict} {
 		wantVerdict(t, v, record.Winner, "2-new/direct")
-		if !strings.HasSuffix(v.Summary, ", but "+caveat+".") {
+		if !strings.HasSuffix(v.Summary, ". "+caveat+".") {
 			t.Errorf("no caveat: %s", v.Summary)
 		}
 	}
@@ -278,7 +268,9 @@ func TestAQuickErrorIsNamedInEveryVerdictThatItLeads(t *testing.T) {
 	})
 	heldBack := newTrial(1, apps{"1-old/direct": {Rate: 9000}, "2-new/direct": failing(50000)})
 	heldBack.GeneratorRate = 30000
-	for _, tr := range []*trial{twoVias, heldBack} {
+	// The first app is the reference, and its two vias lead.
+	first := newTrial(1, apps{"1-old/direct": failing(50000), "1-old/nginx-http": failing(20000), "2-new/direct": {Rate: 9000}})
+	for _, tr := range []*trial{twoVias, heldBack, first} {
 		if v := tr.race(t).Verdict; !strings.Contains(v.Summary, "2-new/direct gives another kind of answer than 1-old/direct") {
 			t.Errorf("no caveat: %s", v.Summary)
 		}

@@ -152,14 +152,10 @@ func (a *account) slice(ctx context.Context, all []*account, lengths bursts) (*s
 	}
 	s := &slice{at: machine.Now().Sub(f.began)}
 	var err error
-	s.Result, s.tally.Warm, err = a.sendSlice(ctx, lengths)
+	s.Result, s.tally, err = a.sendSlice(ctx, lengths)
 	machine.Sleep(fallAsleep)
 	if s.tally.CPU, _ = a.used(); err != nil {
 		return s, err
-	}
-	s.tally.OK, s.tally.Wall = s.OK, s.Duration
-	if lengths.leadIn > 0 {
-		s.tally.LeadIn = load.Span{OK: s.OK - s.tally.Warm.OK, Duration: s.Duration - s.tally.Warm.Duration}
 	}
 	for _, other := range all {
 		if other != a {
@@ -173,25 +169,26 @@ func (a *account) slice(ctx context.Context, all []*account, lengths bursts) (*s
 	return s, nil
 }
 
-// sendSlice sends the lead-in and the slice with no pause between, and returns both together and the slice alone.
-func (l *Lane) sendSlice(ctx context.Context, lengths bursts) (both *generator.Result, warm load.Span, err error) {
-	slice := load.Burst{Duration: lengths.slice}
-	if lengths.leadIn == 0 {
-		if both, err = l.send(ctx, slice); err == nil {
-			l.entry.addGenerators(both)
+// sendSlice sends the lead-in and the slice with no pause between, and returns both together.
+func (l *Lane) sendSlice(ctx context.Context, lengths bursts) (both *generator.Result, t judge.Tally, err error) {
+	if lengths.leadIn > 0 {
+		if both, err = l.send(ctx, load.Burst{Duration: lengths.leadIn}); err != nil {
+			return nil, t, err
 		}
-		return both, warm, err
 	}
-	if both, err = l.send(ctx, load.Burst{Duration: lengths.leadIn}); err != nil {
-		return nil, warm, err
-	}
-	timed, err := l.send(ctx, slice)
+	timed, err := l.send(ctx, load.Burst{Duration: lengths.slice})
 	if err != nil {
-		return nil, warm, err
+		return nil, t, err
 	}
 	l.entry.addGenerators(timed)
-	both.Append(&timed.Result)
-	return both, load.Span{OK: timed.OK, Duration: timed.Duration}, nil
+	if both == nil {
+		both = timed
+	} else {
+		t.LeadIn, t.Warm = load.Span{OK: both.OK, Duration: both.Duration}, load.Span{OK: timed.OK, Duration: timed.Duration}
+		both.Append(&timed.Result)
+	}
+	t.OK, t.Wall = both.OK, both.Duration
+	return both, t, nil
 }
 
 // readRest books what a lane used since it came to rest, and returns that.

@@ -42,7 +42,7 @@ func TestAPlateauIsWaitedOutWhileTheCompilerWorks(t *testing.T) {
 }
 
 func TestAWarmupThatEndedTooSoonIsDoneAgain(t *testing.T) {
-	late := turning(2000, 2.5, func(l racetest.Life) bool { return l.Loaded > 4*time.Second })
+	late := racetest.Turning(2000, 2.5, func(l racetest.Life) bool { return l.Loaded > 4*time.Second })
 	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": late})
 	tr.group.Budget = 0
 	r := tr.race(t)

@@ -2,9 +2,9 @@ package record
 
 import (
 	"math"
-	"strconv"
 	"time"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/load"
 )
 
@@ -86,7 +86,4 @@ func PointsOf(series []load.Second) []Point {
 func milliseconds(d time.Duration) float64 { return significant(float64(d) / 1e6) }
 
 // significant keeps four digits, which is more than a histogram holds.
-func significant(x float64) float64 {
-	rounded, _ := strconv.ParseFloat(strconv.FormatFloat(x, 'g', 4, 64), 64)
-	return rounded
-}
+func significant(x float64) float64 { return format.Significant(x, 4) }

@@ -1,6 +1,6 @@
 // Package record is the saved run: the only thing that reports read. Its JSON
 // is a contract, so fields are added and never renamed. Of this module it may
-// import study, for the plan, and load, for histograms.
+// import study, for the plan, load, for histograms, and format.
 package record
 
 import (

@@ -2,7 +2,6 @@ package report
 
 import (
 	"math"
-	"strconv"
 
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
@@ -70,10 +69,7 @@ var (
 )
 
 // short keeps six digits, more than a chart can show, so that pages stay small.
-func short(v float64) float64 {
-	v, _ = strconv.ParseFloat(strconv.FormatFloat(v, 'g', 6, 64), 64)
-	return v
-}
+func short(v float64) float64 { return format.Significant(v, 6) }
 
 func (s *series) add(x, y float64) { s.X, s.Y = append(s.X, short(x)), append(s.Y, short(y)) }
 

@@ -2,9 +2,9 @@ package soak
 
 import (
 	"slices"
-	"strconv"
 	"time"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/load"
 )
@@ -38,7 +38,7 @@ func (s *sample) record() record.SoakSample {
 	tiers := append([]record.TierSample{}, s.tiers...)
 	for i := range tiers {
 		// Digits count from the first, since the cost of a request at a low rate lies in thousandths of a core.
-		tiers[i].Cores, _ = strconv.ParseFloat(strconv.FormatFloat(tiers[i].Cores, 'g', 3, 64), 64)
+		tiers[i].Cores = format.Significant(tiers[i].Cores, 3)
 	}
 	return record.SoakSample{Point: point, Tiers: tiers}
 }

@@ -30,7 +30,10 @@ func conclude(s *record.Soak) {
 		s.Summary = fmt.Sprintf("%s ran for %s, which is too short to show a trend; soak it for longer with -d.", s.Contender, format.Seconds(s.DurationS))
 		return
 	}
-	s.WarmupS, s.Trends = math.Round(warmup*10)/10, trends(s.Samples, len(s.Samples)-len(samples), s.Rate > 0)
+	waves := inWaves(s.Samples)
+	var changes []string
+	s.WarmupS = math.Round(warmup*10) / 10
+	s.Trends, changes = trends(s.Samples, len(s.Samples)-len(samples), s.Rate > 0, waves)
 
 	if text := drifts(s.Trends); text != "" {
 		s.Outcome = record.SoakDrifting
@@ -42,8 +45,7 @@ func conclude(s *record.Soak) {
 		watched = "throughput, errors or p99. The app's CPU, memory, descriptors and threads could not be seen, since it was already running"
 	}
 	s.Outcome = record.SoakSteady
-	changes := unevenChanges(s.Trends)
-	if share, usual := dips(samples); share >= notableDips && !inWaves(s.Samples) {
+	if share, usual := dips(samples); share >= notableDips && !waves {
 		changes = append(changes, fmt.Sprintf("for %s of the time, throughput was under half of its usual %s a second", format.Percent(share), format.Rate(usual)))
 	}
 	if len(changes) > 0 {
@@ -53,17 +55,6 @@ func conclude(s *record.Soak) {
 	}
 	s.Summary = fmt.Sprintf("%s is steady over %s at %s requests a second, with no drift that matters in %s.",
 		s.Contender, format.Seconds(s.DurationS), format.Rate(meanRate(s.Samples)), watched)
-}
-
-// unevenChanges words what was large enough to matter and yet no drift, such as a step or a wave.
-func unevenChanges(trends []record.Trend) (changes []string) {
-	for _, t := range trends {
-		if slices.ContainsFunc(metrics, func(m metric) bool { return m.name == t.Metric && m.matters(t.From, t.To) }) {
-			change, _ := describe(t)
-			changes = append(changes, change)
-		}
-	}
-	return changes
 }
 
 // dips is the share of the samples that have under half of the usual throughput.
@@ -101,7 +92,8 @@ func meanRate(samples []record.SoakSample) float64 {
 
 // trends reads each quantity, after the first young samples. In a closed loop a rising cost
 // shows as falling throughput; at a fixed rate only the CPU shows it, until it runs out.
-func trends(samples []record.SoakSample, young int, fixedRate bool) (all []record.Trend) {
+// changes words each that is large enough to matter, be it a drift, a step or a wave.
+func trends(samples []record.SoakSample, young int, fixedRate, waves bool) (all []record.Trend, changes []string) {
 	column := func(read func(record.SoakSample) float64) []float64 {
 		values := make([]float64, len(samples))
 		for i, sample := range samples {
@@ -115,9 +107,13 @@ func trends(samples []record.SoakSample, young int, fixedRate bool) (all []recor
 		t := m.trend(hours[young:], values[:young], values[young:])
 		t.Tier = tier
 		all = append(all, t)
+		if m.matters(t.From, t.To) {
+			change, _ := describe(t)
+			changes = append(changes, change)
+		}
 	}
 	rate := throughput
-	if inWaves(samples) {
+	if waves {
 		rate.level, rate.collapse = mean, 0
 	}
 	add("", rate, func(s record.SoakSample) float64 { return s.RPS })
@@ -131,7 +127,7 @@ func trends(samples []record.SoakSample, young int, fixedRate bool) (all []recor
 		add(tier.Name, descriptors, func(s record.SoakSample) float64 { return float64(s.Tiers[i].Descriptors) })
 		add(tier.Name, threads, func(s record.SoakSample) float64 { return float64(s.Tiers[i].Threads) })
 	}
-	return all
+	return all, changes
 }
 
 // drifts words the trends that are drifting.

@@ -79,7 +79,7 @@ func TestTrends(t *testing.T) {
 			for _, trend := range s.Trends {
 				switch {
 				case !trend.Drifting:
-				case s.Outcome != record.SoakDrifting || c.perHour > 0 && trend.Metric == c.metric && !strings.Contains(s.Summary, " hour)"):
+				case s.Outcome != record.SoakDrifting || !strings.Contains(name, "collapse") && trend.Metric == c.metric && !strings.Contains(s.Summary, " hour)"):
 					t.Fatalf("%s: %s: %s", name, s.Outcome, s.Summary)
 				case trend.Metric != c.metric:
 					alarms++
@@ -170,16 +170,8 @@ func TestOutcomes(t *testing.T) {
 		return 200, "hello"
 	}
 	slowing := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 { return 1 / (1 + l.Age.Minutes()) }}
-	slowed := func(share float64, when func(loaded time.Duration) bool) racetest.App {
-		return racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 {
-			if when(l.Loaded) {
-				return share
-			}
-			return 1
-		}}
-	}
-	halfway := func(loaded time.Duration) bool { return loaded > time.Minute }
-	dipping := slowed(0.02, func(loaded time.Duration) bool { return (loaded+15*time.Second)%(30*time.Second) > 20*time.Second })
+	halfway := func(l racetest.Life) bool { return l.Loaded > time.Minute }
+	dipping := racetest.Turning(1000, 0.02, func(l racetest.Life) bool { return (l.Loaded+15*time.Second)%(30*time.Second) > 20*time.Second })
 	lateRise := racetest.App{Rate: 1000, Speed: func(l racetest.Life) float64 { return 1 / (1 + max(0, l.Loaded.Seconds()-96)/16) }}
 	minutes := Options{Duration: 2 * time.Minute}
 	for name, c := range map[string]struct {
@@ -191,9 +183,9 @@ func TestOutcomes(t *testing.T) {
 		"a slow rate":         {racetest.App{Rate: 1000}, Options{2 * time.Minute, 1.5}, "steady", "at 1.50 requests", ""},
 		"too high":            {racetest.App{Rate: 1000}, Options{time.Minute, 2000}, "drifting", "p99 rose", "rate-not-held"},
 		"a rising cost":       {slowing, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
-		"a leap in cost":      {slowed(0.125, halfway), Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
+		"a leap in cost":      {racetest.Turning(1000, 0.125, halfway), Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
 		"a late rise in cost": {lateRise, Options{2 * time.Minute, 100}, "drifting", "the app's CPU per request rose", ""},
-		"a step":              {slowed(0.65, halfway), minutes, "steady", "was not even: throughput fell from", ""},
+		"a step":              {racetest.Turning(1000, 0.65, halfway), minutes, "steady", "was not even: throughput fell from", ""},
 		"dips":                {dipping, minutes, "steady", "of the time, throughput was under half", ""},
 		"too short":           {racetest.App{Rate: 1000}, Options{Duration: 3 * time.Second}, "too-short", "-d", ""},
 		"a death":             {racetest.App{Rate: 1000, DiesAfter: 30000}, minutes, "failed", "exited with status 1", ""},

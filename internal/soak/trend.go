@@ -42,8 +42,6 @@ var (
 	threads     = metric{name: "threads", level: slices.Min[[]float64], amount: 10, held: true}
 )
 
-var metrics = []metric{throughput, failures, tail, cost, memory, descriptors, threads}
-
 func mean(xs []float64) float64 { return stats.Mean(xs).Estimate }
 
 func median(xs []float64) float64 {

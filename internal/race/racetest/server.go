@@ -42,6 +42,16 @@ type App struct {
 	PrepareErr, StartErr error
 }
 
+// Turning is an app whose rate is multiplied by factor at some times of its life.
+func Turning(rate, factor float64, when func(Life) bool) App {
+	return App{Rate: rate, Speed: func(l Life) float64 {
+		if when(l) {
+			return factor
+		}
+		return 1
+	}}
+}
+
 // Life is where a server stands in one boot.
 type Life struct {
 	// Age is the time since it started, Loaded its time under load, and Unbroken that since it last rested for 5 ms.

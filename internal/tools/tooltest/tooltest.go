@@ -2,6 +2,7 @@
 package tooltest
 
 import (
+	"bytes"
 	"fmt"
 	"io/fs"
 	"os"
@@ -31,6 +32,19 @@ func Servebench(t testing.TB) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+// Output runs that binary, which must exit with the code, and returns its standard output.
+func Output(t testing.TB, code int, args ...string) []byte {
+	t.Helper()
+	var stderr bytes.Buffer
+	cmd := exec.Command(Servebench(t), args...)
+	cmd.Stderr = &stderr
+	out, err := cmd.Output()
+	if cmd.ProcessState.ExitCode() != code {
+		t.Fatalf("servebench %q: %v, want exit code %d\n%s\n%.2000s", args, err, code, &stderr, out)
+	}
+	return out
 }
 
 // build writes to the checkout's bin directory, so that test packages share one link step.
