@@ -2,7 +2,6 @@ package answer
 
 import (
 	"slices"
-	"strings"
 
 	"github.com/servebench/servebench/load"
 )
@@ -45,62 +44,6 @@ func align(a, b []token) []hunk {
 		hunks[n] = h.from(all.i, all.k)
 	}
 	return hunks
-}
-
-// alignAtLandmarks is align for texts that differ much. It pairs the landmarks first,
-// since the fewest edits would give up a fixed sentence to match more of the rows around it.
-func alignAtLandmarks(a, b []token, landmarks map[string]bool) []hunk {
-	hunks, ok := wordForWord(a, b)
-	if ok {
-		return hunks
-	}
-	i, k := 0, 0
-	upTo := func(j, l int) {
-		for _, h := range align(a[i:j], b[k:l]) {
-			hunks = append(hunks, h.from(i, k))
-		}
-		i, k = j+1, l+1
-	}
-	inA, placesInA := pick(a, landmarks)
-	inB, placesInB := pick(b, landmarks)
-	m, n := 0, 0
-	for _, moved := range append(align(inA, inB), hunk{i: len(inA)}) {
-		for ; m < moved.i; m, n = m+1, n+1 {
-			upTo(placesInA[m], placesInB[n])
-		}
-		m, n = moved.j, moved.l
-	}
-	upTo(len(a), len(b))
-	return hunks
-}
-
-// landmarksOf returns the words that each of the texts has exactly once.
-func landmarksOf(texts []string) map[string]bool {
-	landmarks := map[string]bool{}
-	for i, text := range texts {
-		tokens := tokenize(text)
-		words := vocabulary(tokens)
-		once := map[string]bool{}
-		for _, t := range tokens {
-			if t.class == load.GapWord && words[strings.ToLower(t.text)] == 1 && (i == 0 || landmarks[t.text]) {
-				once[t.text] = true
-			}
-		}
-		if landmarks = once; len(landmarks) == 0 {
-			break
-		}
-	}
-	return landmarks
-}
-
-// pick returns the tokens that are among the words, and their places.
-func pick(tokens []token, words map[string]bool) (picked []token, places []int) {
-	for i, t := range tokens {
-		if !t.gap && words[t.text] {
-			picked, places = append(picked, t), append(places, i)
-		}
-	}
-	return picked, places
 }
 
 // wordForWord aligns texts that have the same punctuation, however many words differ.

@@ -159,6 +159,33 @@ func TestAFixedSentenceAmongRowsThatVaryIsLearned(t *testing.T) {
 	}
 }
 
+func TestWhatVariesInSomeRowsMayVaryInAny(t *testing.T) {
+	d := dice{rand.New(rand.NewPCG(1, 1))}
+	page := func(int) string {
+		var b strings.Builder
+		for row := range 1000 {
+			fmt.Fprintf(&b, "<li>item%d%s</li>", row, map[bool]string{true: ` <b class="x">sale</b>`}[d.IntN(10) == 0])
+		}
+		return b.String()
+	}
+	passes := checkOf(t, learn(page, 64))
+	for n := range 20 {
+		if !passes(page(n)) {
+			t.Fatalf("page %d is refused", n)
+		}
+	}
+}
+
+func TestOneWordIsNoLongSentence(t *testing.T) {
+	d := dice{rand.New(rand.NewPCG(1, 1))}
+	text := func(int) string {
+		return d.several(12, 20, " ", func() string { return d.of("the", "quick", "brown", "fox") })
+	}
+	if passes := checkOf(t, learn(text, 32)); !passes(text(0)) || passes("null") {
+		t.Errorf("a sentence passes: %t; null: %t", passes(text(0)), passes("null"))
+	}
+}
+
 func TestErrorsAmongTheFirstResponsesAreNotLearned(t *testing.T) {
 	for name, tc := range map[string]struct {
 		good, bad string

@@ -3,16 +3,13 @@ package answer
 import (
 	"slices"
 	"strings"
+	"sync"
 
 	"github.com/servebench/servebench/load"
 )
 
-const (
-	// idLength is the length from which a word that never changes its length is taken for an id.
-	idLength = 16
-	// shortText is the length below which the next text may well be one character.
-	shortText = 64
-)
+// idLength is the length from which a word that never changes its length is taken for an id.
+const idLength = 16
 
 // template is what some texts have in common, with gaps where they differ.
 type template []token
@@ -21,11 +18,21 @@ type template []token
 // key, if any. With loose set, incidental numbers are gaps even if they stood still.
 func learnText(texts []string, key string, loose bool) template {
 	t := template(tokenize(texts[0]))
-	if others := slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return text == texts[0] }); len(others) > 0 {
-		words, landmarks := vocabulary(t), landmarksOf(append(others, texts[0]))
-		for _, text := range others {
-			t = t.merge(tokenize(text), landmarks).dropChance(words)
+	var words map[string]int
+	marks := sync.OnceValue(func() landmarks { return landmarksOf(texts) })
+	for _, text := range texts[1:] {
+		if text == texts[0] {
+			continue
 		}
+		if words == nil {
+			words = vocabulary(t)
+		}
+		other := tokenize(text)
+		hunks, ok := wordForWord(t, other)
+		if !ok {
+			hunks = marks().align(t, other)
+		}
+		t = t.merge(other, hunks).dropChance(words)
 	}
 	for i := 0; loose && i < len(t); i++ {
 		if t[i].fixedWord() && hasDigit(t[i].text) && labelOf(t, i, key).incidental() {
@@ -35,11 +42,11 @@ func learnText(texts []string, key string, loose bool) template {
 	return t
 }
 
-// merge opens a gap wherever other differs.
-func (t template) merge(other []token, landmarks map[string]bool) template {
+// merge opens a gap at each of the hunks, which are where other differs.
+func (t template) merge(other []token, hunks []hunk) template {
 	merged := make(template, 0, len(t))
 	i, k := 0, 0
-	for _, h := range append(alignAtLandmarks(t, other, landmarks), hunk{len(t), len(t), len(other), len(other)}) {
+	for _, h := range append(hunks, hunk{len(t), len(t), len(other), len(other)}) {
 		for ; i < h.i; i, k = i+1, k+1 {
 			same := t[i]
 			same.shortest, same.longest = min(same.shortest, other[k].shortest), max(same.longest, other[k].longest)
@@ -134,7 +141,8 @@ func (t template) pattern() load.Pattern {
 			p[len(p)-1].Text = append(p[len(p)-1].Text, next.text...)
 		case next.free():
 			least := next.shortest / 4
-			if next.shortest < shortText {
+			// Where lengths range widely, as with a number of rows, the shortest seen says little.
+			if next.longest > 8*next.shortest {
 				least = min(least, 1)
 			}
 			p = append(p, load.Piece{Min: least, Max: 8*next.longest + 1024})
