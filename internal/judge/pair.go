@@ -50,18 +50,25 @@ func (f field) slack(a, b int) float64 {
 	if alike(x, y) && factorOf(x, record.CorrectWakingUp) == factorOf(y, record.CorrectWakingUp) {
 		return down + up
 	}
-	return down + up + max(biasOf(f.slice), stillWaking(y))
+	return down + up + max(slicingBias*fineness(f.slice), stillWaking(y, f.slice))
 }
 
 // stillWaking is how far a contender may read low after its lead-ins, as a logarithm.
 // The slower it is in them, the longer it takes to wake: what it has yet to gain was
-// measured to be about what it had gained, which is its slices' rate over that of both together.
-func stillWaking(c record.Contender) float64 {
+// measured to be about what it had gained, which is a fine slice's rate over that of
+// the lead-in and the slice together. It cannot gain more than its audit leaves room for.
+func stillWaking(c record.Contender, slice time.Duration) float64 {
 	m := c.Measured
 	if m == nil || m.WarmOK == 0 || m.LeadInWallS == 0 {
 		return 0
 	}
-	return math.Log(float64(m.WarmOK) / m.WarmWallS * (m.WarmWallS + m.LeadInWallS) / float64(m.WarmOK+m.LeadInOK))
+	slowness := float64(m.LeadInOK) / m.LeadInWallS / (float64(m.WarmOK) / m.WarmWallS)
+	inLeadIn := share(LeadIn, LeadIn+FineSlice)
+	gain := -math.Log(inLeadIn*slowness+1-inLeadIn) * fineness(slice)
+	if c.Sustained != nil {
+		gain = min(gain, math.Log(c.Sustained.RPS*c.Sustained.Noise/c.RPS))
+	}
+	return gain
 }
 
 // factorOf is what a contender was corrected by under that name.
@@ -72,11 +79,11 @@ func factorOf(c record.Contender, name string) float64 {
 	return 1
 }
 
-// biasOf falls from all of slicingBias for fine slices to none for long ones. It
-// falls with the logarithm of the length, since a rest has effects on many scales.
-func biasOf(slice time.Duration) float64 {
+// fineness is the share of a fine slice's bias that one of this length has. It falls
+// with the logarithm of the length, since a rest has effects on many scales.
+func fineness(slice time.Duration) float64 {
 	left := math.Log(share(unbiasedSlice, max(slice, FineSlice))) / math.Log(share(unbiasedSlice, FineSlice))
-	return slicingBias * max(0, left)
+	return max(0, left)
 }
 
 // doubt is how far below and above its figure a contender's true throughput may

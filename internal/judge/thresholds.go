@@ -21,6 +21,9 @@ const (
 	// FineSlice is the usual length of a slice: many requests of a quick app, and
 	// short beside the tenths of a second in which a machine's speed changes.
 	FineSlice = 10 * time.Millisecond
+	// LeadIn covers the time for which a rested server is slowest. A Go server takes
+	// 20 ms, and is still a tenth slow after 12.
+	LeadIn = 25 * time.Millisecond
 	// slicingBias is how far fine slices may move the ratio of two unlike contenders that
 	// wake up quickly from that under long ones; "go run ./bench slices" measures it.
 	slicingBias = 0.05

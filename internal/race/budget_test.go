@@ -164,6 +164,27 @@ func TestNobodyWinsOnARivalsSlowWaking(t *testing.T) {
 	}
 }
 
+func TestLongerSlicesStillAllowForSlowWaking(t *testing.T) {
+	for _, slice := range []time.Duration{50 * time.Millisecond, 100 * time.Millisecond} {
+		tr := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": drowsy(9300)})
+		tr.lab.Method.Slice = slice
+		if v := tr.race(t).Verdict; v.Kind != record.Undecided {
+			t.Errorf("%v: %s", slice, v.Summary)
+		}
+		_, outcome, _ := gate(t, 1, drowsy(9300), racetest.App{Rate: 8750}, func(tr *trial) { tr.lab.Method.Slice = slice })
+		if outcome.Outcome == record.GatePassed {
+			t.Errorf("%v: %s", slice, outcome.Summary)
+		}
+	}
+}
+
+func TestSlowWakingExcusesNoLossThatAnAuditShows(t *testing.T) {
+	slower := racetest.Turning(7200, 0.5, func(l racetest.Life) bool { return l.Unbroken < 20*time.Millisecond })
+	if _, outcome, _ := gate(t, 1, racetest.App{Rate: 9000}, slower, func(*trial) {}); outcome.Outcome != record.GateFailed {
+		t.Error(outcome.Summary)
+	}
+}
+
 func TestBootsThatGetCheaperAreNotStarved(t *testing.T) {
 	tr := newTrial(1, apps{"a/direct": {Rate: 9000}, "b/direct": {Rate: 9000}})
 	started := 0

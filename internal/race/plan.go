@@ -21,9 +21,7 @@ const (
 	// longestAudit is as long as a boot is worth; a soak is for slower effects.
 	longestAudit = 30 * time.Second
 
-	// leadIn covers the time for which a rested server is slow, which in a longSlice
-	// would cost about 1%. A Go server takes 20 ms, and is still a tenth slow after 12.
-	leadIn    = 25 * time.Millisecond
+	// longSlice loses about 1% to waking up, and so needs no lead-in.
 	longSlice = 250 * time.Millisecond
 
 	// finestSlice is still long beside the quarter of a millisecond between two slices.
@@ -77,7 +75,7 @@ func (f *Field) divideBudget() {
 	}
 	f.Slice = max(f.Slice, info.MinBurst)
 	if f.Slice < longSlice && !info.Driver {
-		f.LeadIn = leadIn
+		f.LeadIn = judge.LeadIn
 	}
 	f.beginLook(f.Booted, left-p.audits, f.Budget)
 }
