@@ -18,6 +18,10 @@ const (
 	warmupShare = 0.2
 	// notableDips is the share of the time at under half the usual throughput from which the summary says so.
 	notableDips = 0.05
+	// Where a request takes more than mostOfASample, a healthy app's replies come in waves,
+	// which fill some samples and miss others. A block evens them out if it holds fewestWaves.
+	mostOfASample = 0.5
+	fewestWaves   = 4
 )
 
 // conclude fills in the trends, the outcome and the summary from the samples.
@@ -30,10 +34,10 @@ func conclude(s *record.Soak) {
 		s.Summary = fmt.Sprintf("%s ran for %s, which is too short to show a trend; soak it for longer with -d.", s.Contender, format.Seconds(s.DurationS))
 		return
 	}
-	waves := inWaves(s.Samples)
+	wave := usualRequest(s.Samples)
 	var changes []string
 	s.WarmupS = math.Round(warmup*10) / 10
-	s.Trends, changes = trends(s.Samples, len(s.Samples)-len(samples), s.Rate > 0, waves)
+	s.Trends, changes = trends(s.Samples, len(s.Samples)-len(samples), s.Rate > 0, wave)
 
 	if text := drifts(s.Trends); text != "" {
 		s.Outcome = record.SoakDrifting
@@ -45,7 +49,7 @@ func conclude(s *record.Soak) {
 		watched = "throughput, errors or p99. The app's CPU, memory, descriptors and threads could not be seen, since it was already running"
 	}
 	s.Outcome = record.SoakSteady
-	if share, usual := dips(samples); share >= notableDips && !waves {
+	if share, usual := dips(samples); share >= notableDips && wave <= mostOfASample {
 		changes = append(changes, fmt.Sprintf("for %s of the time, throughput was under half of its usual %s a second", format.Percent(share), format.Rate(usual)))
 	}
 	if len(changes) > 0 {
@@ -70,16 +74,18 @@ func dips(samples []record.SoakSample) (share, usual float64) {
 	return float64(below) / float64(len(rates)), usual
 }
 
-// inWaves says that from the start the usual request took much of a sample's time, so
-// that a healthy app's replies fill some samples and miss others.
-func inWaves(samples []record.SoakSample) bool {
+// usualRequest is how long a request took at the start, in samples.
+func usualRequest(samples []record.SoakSample) float64 {
 	var lengths []float64
 	for _, sample := range samples[:len(samples)/4] {
 		if sample.RPS > 0 {
 			lengths = append(lengths, sample.P50MS/1e3/sample.WidthS)
 		}
 	}
-	return len(lengths) == 0 || median(lengths) > 0.5
+	if len(lengths) == 0 {
+		return math.Inf(1)
+	}
+	return median(lengths)
 }
 
 func meanRate(samples []record.SoakSample) float64 {
@@ -93,7 +99,7 @@ func meanRate(samples []record.SoakSample) float64 {
 // trends reads each quantity, after the first young samples. In a closed loop a rising cost
 // shows as falling throughput; at a fixed rate only the CPU shows it, until it runs out.
 // changes words each that is large enough to matter, be it a drift, a step or a wave.
-func trends(samples []record.SoakSample, young int, fixedRate, waves bool) (all []record.Trend, changes []string) {
+func trends(samples []record.SoakSample, young int, fixedRate bool, wave float64) (all []record.Trend, changes []string) {
 	column := func(read func(record.SoakSample) float64) []float64 {
 		values := make([]float64, len(samples))
 		for i, sample := range samples {
@@ -113,8 +119,12 @@ func trends(samples []record.SoakSample, young int, fixedRate, waves bool) (all 
 		}
 	}
 	rate := throughput
-	if waves {
-		rate.level, rate.collapse = mean, 0
+	if wave > mostOfASample {
+		rate.level = mean
+	}
+	// Every block has two samples, so this holds only for waves.
+	if fewestWaves*wave > float64(len(samples)-young)/blocks {
+		rate.collapse = 0
 	}
 	add("", rate, func(s record.SoakSample) float64 { return s.RPS })
 	add("", failures, func(s record.SoakSample) float64 { return float64(s.Failed) / max(1, float64(s.Failed)+s.RPS*s.WidthS) })

@@ -66,6 +66,7 @@ func TestTrends(t *testing.T) {
 		"a collapse":             {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 4*after(at, 0.7) }, "rps", 0},
 		"an early collapse":      {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 19*after(at, 0.22) }, "rps", 0},
 		"a collapse, long tail":  {func(at float64, s *sample, _ *tier) { s.P99MS, s.RPS = 5000, s.RPS/(1+4*after(at, 0.7)) }, "rps", 0},
+		"a collapse, slow app":   {func(at float64, s *sample, _ *tier) { s.P50MS, s.RPS = 3000, s.RPS/(1+4*after(at, 0.7)) }, "rps", 0},
 		"a late collapse":        {func(at float64, s *sample, _ *tier) { s.RPS /= 1 + 19*after(at, 0.9) }, "rps", 0},
 		"a late decline":         {func(at float64, s *sample, _ *tier) { s.RPS *= 1 - 2*max(0, at-0.62) }, "rps", 0},
 		"a leak at the end":      {func(at float64, _ *sample, a *tier) { a.MemoryBytes += int64(max(0, at-0.78) * 8000 * mib) }, "memory_bytes", 0},
