@@ -74,7 +74,8 @@ func (e *endurance) firstMiss() *window {
 // heldBack says that the generator caused misses, and that the others could be one stall.
 func (e *endurance) heldBack() bool {
 	own := slices.DeleteFunc(slices.Clone(e.windows), func(w window) bool { return w.Met || w.generator })
-	return len(own) < 2 && slices.ContainsFunc(e.windows, func(w window) bool { return w.generator })
+	stall := len(own) == 0 || len(own) == 1 && !own[0].overloaded
+	return stall && slices.ContainsFunc(e.windows, func(w window) bool { return w.generator })
 }
 
 // revise lowers what was found to the rate that lasted. It gives nil if none did.

@@ -40,6 +40,22 @@ func TestAnAppThatTiresGetsTheRateThatLasts(t *testing.T) {
 	}
 }
 
+func TestAnAppThatTiresLateInALongWindowIsNotHalved(t *testing.T) {
+	for factor, after := range map[float64]time.Duration{0.9: 10 * time.Second, 0.8: 9 * time.Second} {
+		tiring := racetest.Turning(2000, factor, func(l racetest.Life) bool { return l.Unbroken > after })
+		if c, _ := findOne(t, &racetest.World{}, tiring); c.Rate == nil || c.Rate.Estimate > 2000*factor || c.Rate.Estimate < 1600*factor {
+			t.Errorf("to %v after %v: %s", factor, after, c.Summary)
+		}
+	}
+}
+
+func TestALateGeneratorExcusesNoOverload(t *testing.T) {
+	long := endurance{windows: []window{{overloaded: true}, {generator: true}, {Step: record.Step{Met: true}}}}
+	if long.heldBack() {
+		t.Error("the generator is blamed")
+	}
+}
+
 func TestPausesBetweenShortWindowsGiveNoFigure(t *testing.T) {
 	for _, period := range []time.Duration{5 * time.Second, 10 * time.Second} {
 		pausing := racetest.Turning(2000, 0.001, func(l racetest.Life) bool { return l.Age%period > period-300*time.Millisecond })

@@ -21,7 +21,7 @@ type window struct {
 	requests int64
 	// generator says that the miss was the generator's doing.
 	generator bool
-	// overloaded says that its queue grew, or that it shed load.
+	// overloaded says that its queue grew, outlasted a miss, or was shed.
 	overloaded bool
 }
 
@@ -38,7 +38,7 @@ func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 		},
 		requests:   r.Requests,
 		generator:  missed != "" && generatorsFault(slo, r),
-		overloaded: max(behind, errorRate(r)) > overload,
+		overloaded: max(behind, errorRate(r)) > overload || missed != "" && r.Unsent > 0,
 	}
 }
 

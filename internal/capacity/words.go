@@ -166,8 +166,8 @@ func (s *subject) warnings(c record.Capacity) (warnings []record.Warning) {
 			then = "A second try held"
 		}
 		advice := "Run soak -R " + plainNumber(miss.Rate) + " to see whether the app pauses or tires"
-		if s.long.heldBack() {
-			advice = "The generator's own delay caused that; use a quieter machine"
+		if miss.generator && s.long.heldBack() {
+			advice = "The generator's own delay caused that; use a quieter machine, or add a --generator"
 		}
 		warnings = append(warnings, record.Warning{Code: "not-sustained", Message: fmt.Sprintf(
 			"It held %s requests a second in short windows, but not for %s without a break: %s. %s. %s.",
