@@ -74,7 +74,7 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 	}
 	most := f.lab.mostConnections()
 	chosen := connectionStep * int(math.Ceil(f.lab.ServerCores))
-	if !slices.ContainsFunc(b.live(), func(l *Lane) bool { return l.entry.ref.Latency() > quick }) {
+	if !slices.ContainsFunc(b.live(), (*Lane).slow) {
 		chosen *= connectionStep
 	}
 	chosen = min(chosen, most)
@@ -100,6 +100,12 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 		}
 	}
 	return nil
+}
+
+// slow says that a lane is not quick. Its first responses were a cold app's, so its warm-up counts too.
+func (l *Lane) slow() bool {
+	warm := l.entry.Warmups
+	return l.entry.ref.Latency() > quick && (len(warm) == 0 || warm[0].Speed()*quick.Seconds() < l.field.lab.ServerCores)
 }
 
 // gainsBy says whether more connections raise the lane's throughput. The two

@@ -95,3 +95,13 @@ func TestTwoBuildsGetTheSameWarmup(t *testing.T) {
 	a, b := r.Contenders[0].BootRPS, r.Contenders[1].BootRPS
 	within(t, "the ratio in the second boot", a[1]/b[1], 1, 0.005)
 }
+
+func TestAnAppThatIsQuickOnceWarmGetsAQuickOnesConnections(t *testing.T) {
+	for rate, want := range map[float64]int{800: 16, 50: 4} {
+		jit := racetest.Turning(rate, 10, func(l racetest.Life) bool { return l.Loaded > 10*time.Second })
+		jit.Compiles = 12 * time.Second
+		if got := newTrial(1, apps{"a/direct": jit}).race(t).Params.Connections; got != want {
+			t.Errorf("from %v a second to ten times that: %d connections, want %d", rate, got, want)
+		}
+	}
+}
