@@ -91,7 +91,7 @@ func moment(n int) time.Time {
 
 func TestHonestBodiesPassAndErrorsInThemDoNot(t *testing.T) {
 	// Seed 9 has rows that align better than the sentence after them, and 14 one far shorter than those learned.
-	for _, seed := range []uint64{0, 1, 9, 14} {
+	for _, seed := range []uint64{0, 1, 2, 9, 14} {
 		source := rand.NewPCG(seed, 1)
 		d := dice{rand.New(source)}
 		for name, tc := range map[string]struct {
