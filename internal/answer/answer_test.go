@@ -176,6 +176,31 @@ func TestWhatVariesInSomeRowsMayVaryInAny(t *testing.T) {
 	}
 }
 
+func TestRowsThatComeAndGoAreSeldomRefused(t *testing.T) {
+	refused := 0
+	for seed := range uint64(10) {
+		d := dice{rand.New(rand.NewPCG(seed, 1))}
+		list := func(int) string {
+			var b strings.Builder
+			for row := range 10 {
+				if d.IntN(20) > 0 {
+					fmt.Fprintf(&b, "<li>item%d</li>", row)
+				}
+			}
+			return b.String()
+		}
+		passes := checkOf(t, learn(list, 64))
+		for n := range 500 {
+			if !passes(list(n)) {
+				refused++
+			}
+		}
+	}
+	if refused > 25 {
+		t.Errorf("%d of 5,000 honest lists are refused", refused)
+	}
+}
+
 func TestOneWordIsNoLongSentence(t *testing.T) {
 	d := dice{rand.New(rand.NewPCG(1, 1))}
 	text := func(int) string {

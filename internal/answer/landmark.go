@@ -11,6 +11,9 @@ import (
 // the landmarks name rows, and what happened to vary in one row may vary in any.
 const mostSections = 16
 
+// nearlyEvery is far above chance: a word drawn at random is in a text exactly once 37% of the time at most.
+const nearlyEvery = 0.85
+
 // landmarks are the words that each of some texts has once, and in the same place among them.
 type landmarks map[string]bool
 
@@ -20,10 +23,17 @@ func landmarksOf(texts []string) landmarks {
 		tokens := tokenize(text)
 		words := vocabulary(tokens)
 		for _, t := range tokens {
-			if t.class == load.GapWord && holders[t.text] == i && words[strings.ToLower(t.text)] == 1 {
+			if t.class == load.GapWord && words[strings.ToLower(t.text)] == 1 {
 				holders[t.text]++
 				sequences[i] = append(sequences[i], t.text)
 			}
+		}
+	}
+	// A word that nearly every text has once names a row that comes and goes. The rows
+	// beside it may do so too, and have only happened to stay.
+	for _, n := range holders {
+		if n < len(texts) && float64(n) >= nearlyEvery*float64(len(texts)) {
+			return nil
 		}
 	}
 	for i := range sequences {
