@@ -57,9 +57,17 @@ func conclude(s *record.Soak) {
 			s.Contender, format.Seconds(s.DurationS), strings.Join(changes, "; "))
 		return
 	}
+	if hidesCollapse(wave, len(samples)) {
+		s.Summary = fmt.Sprintf("%s shows no sure drift over %s, but its requests take too long for a sudden fall in throughput to show; soak it for longer with -d.",
+			s.Contender, format.Seconds(s.DurationS))
+		return
+	}
 	s.Summary = fmt.Sprintf("%s is steady over %s at %s requests a second, with no drift that matters in %s.",
 		s.Contender, format.Seconds(s.DurationS), format.Rate(meanRate(s.Samples)), watched)
 }
+
+// hidesCollapse says that a block of so many samples has too few waves of replies to even them out.
+func hidesCollapse(wave float64, samples int) bool { return fewestWaves*wave > float64(samples)/blocks }
 
 // dips is the share of the samples that have under half of the usual throughput.
 func dips(samples []record.SoakSample) (share, usual float64) {
@@ -122,8 +130,7 @@ func trends(samples []record.SoakSample, young int, fixedRate bool, wave float64
 	if wave > mostOfASample {
 		rate.level = mean
 	}
-	// Every block has two samples, so this holds only for waves.
-	if fewestWaves*wave > float64(len(samples)-young)/blocks {
+	if hidesCollapse(wave, len(samples)-young) {
 		rate.collapse = 0
 	}
 	add("", rate, func(s record.SoakSample) float64 { return s.RPS })

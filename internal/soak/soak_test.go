@@ -121,6 +121,20 @@ func TestWhatIsNoCollapse(t *testing.T) {
 	}
 }
 
+func TestASoakTooShortToShowACollapseSaysSo(t *testing.T) {
+	s := record.Soak{Contender: "app/direct", DurationS: 120}
+	for at := 0.0; at < s.DurationS; at += 2.5 {
+		point := record.Point{AtS: at, WidthS: 2.5, RPS: 45, P50MS: 2200, P99MS: 2200}
+		if at >= 24 {
+			point.RPS, point.P50MS, point.P99MS = 11, 8800, 8800
+		}
+		s.Samples = append(s.Samples, record.SoakSample{Point: point})
+	}
+	if conclude(&s); strings.Contains(s.Summary, "is steady") || !strings.Contains(s.Summary, "-d") {
+		t.Error(s.Summary)
+	}
+}
+
 func TestATinyCostKeepsItsDigits(t *testing.T) {
 	s := sample{width: time.Second, ok: 10, latency: load.NewHistogram(), tiers: []record.TierSample{{Cores: 0.00048712}}}
 	if got := s.record().Tiers[0].Cores; got != 0.000487 {
