@@ -26,6 +26,8 @@ linters:
           allow: [$gostd, github.com/servebench/servebench/fcgi]
         public:
           files: ["**/load/*.go", "!$test"]
+          list-mode: lax
+          allow: [github.com/servebench/servebench/internal/input]
           deny:
             - {pkg: github.com/servebench/servebench/internal, desc: a public package stands alone}
         leaves:

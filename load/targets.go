@@ -1,17 +1,15 @@
 package load
 
 import (
-	"bytes"
-	"encoding/binary"
 	"errors"
 	"fmt"
 	"io"
 	"io/fs"
-	"os"
 	"path/filepath"
 	"regexp"
 	"strings"
-	"unicode/utf16"
+
+	"github.com/servebench/servebench/internal/input"
 )
 
 // Limits of a targets file. Every request is built before the load starts, and
@@ -33,11 +31,11 @@ func ReadTargets(r io.Reader, name string) ([]Target, error) {
 }
 
 func readTargets(r io.Reader, name string, readBody func(string) ([]byte, error)) ([]Target, error) {
-	data, err := readBounded(r)
+	data, err := input.Read(r, "the file", maxTargetsBytes)
 	if err != nil {
 		return nil, fmt.Errorf("%s: %w", name, err)
 	}
-	text := targetsText(data)
+	text := commentLine.ReplaceAllString(input.Text(data), "")
 	var list targetList
 	var line int
 	if start := strings.TrimSpace(text); strings.HasPrefix(start, "{") || strings.HasPrefix(start, "[") {
@@ -58,25 +56,6 @@ func readTargets(r io.Reader, name string, readBody func(string) ([]byte, error)
 }
 
 var commentLine = regexp.MustCompile(`(?m)^[ \t]*#.*$`)
-
-// targetsText undoes what editors and shells do to a file, and blanks its
-// comments. Line numbers stay as they were.
-func targetsText(data []byte) string {
-	text := string(data)
-	for mark, order := range map[string]binary.ByteOrder{"\xff\xfe": binary.LittleEndian, "\xfe\xff": binary.BigEndian} {
-		if bytes.HasPrefix(data, []byte(mark)) {
-			units := make([]uint16, len(data)/2)
-			for i := range units {
-				units[i] = order.Uint16(data[2*i:])
-			}
-			text = string(utf16.Decode(units))
-		}
-	}
-	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(strings.TrimSuffix(text, "\x1a"))
-	// Files that were joined end to end have a mark at the start of each.
-	text = strings.ReplaceAll(strings.TrimPrefix(text, "\ufeff"), "\n\ufeff", "\n")
-	return commentLine.ReplaceAllString(text, "")
-}
 
 // targetList gathers targets within the limits.
 type targetList struct {
@@ -167,23 +146,11 @@ func (l *targetList) readLine(line string, number int, readBody func(string) ([]
 }
 
 func readBodyFile(path, dir string) ([]byte, error) {
-	file, err := os.Open(path)
+	body, err := input.ReadFile(path, maxTargetsBytes)
 	if errors.Is(err, fs.ErrNotExist) && !filepath.IsAbs(path) {
-		if beside, besideErr := os.Open(filepath.Join(dir, path)); besideErr == nil {
-			file, err = beside, nil
+		if beside, err := input.ReadFile(filepath.Join(dir, path), maxTargetsBytes); !errors.Is(err, fs.ErrNotExist) {
+			return beside, err
 		}
 	}
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	return readBounded(file)
-}
-
-func readBounded(r io.Reader) ([]byte, error) {
-	data, err := io.ReadAll(io.LimitReader(r, maxTargetsBytes+1))
-	if len(data) > maxTargetsBytes {
-		return nil, fmt.Errorf("the file is larger than the limit of %d MiB", maxTargetsBytes>>20)
-	}
-	return data, err
+	return body, err
 }

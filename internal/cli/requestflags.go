@@ -4,7 +4,6 @@ import (
 	"crypto/x509"
 	"errors"
 	"fmt"
-	"io"
 	"maps"
 	"os"
 	"slices"
@@ -13,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/input"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/load"
 )
@@ -171,20 +171,11 @@ func readRequestBody(value string) ([]byte, error) {
 }
 
 // readAtMost reads a file, or standard input for "-".
-func readAtMost(name string, limit int64) ([]byte, error) {
-	file := os.Stdin
-	if name != "-" {
-		var err error
-		if file, err = os.Open(name); err != nil {
-			return nil, err
-		}
-		defer file.Close()
+func readAtMost(name string, limit int) ([]byte, error) {
+	if name == "-" {
+		return input.Read(os.Stdin, "standard input", limit)
 	}
-	data, err := io.ReadAll(io.LimitReader(file, limit+1))
-	if err == nil && int64(len(data)) > limit {
-		err = fmt.Errorf("%s is larger than the limit of %d MiB", name, limit>>20)
-	}
-	return data, err
+	return input.ReadFile(name, limit)
 }
 
 // secondsValue is a duration flag that reads a bare number as seconds.

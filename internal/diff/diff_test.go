@@ -171,7 +171,7 @@ func TestText(t *testing.T) {
 	after.Versions["nginx"] = "\x1b[2J"
 	var text strings.Builder
 	equal(t, Compare("a", "b", raced(1000, 990, 1010), after).WriteText(&text), nil)
-	for _, want := range []string{"1,000      1,200      1.20×", "higher", "20.0 µs → 15.0 µs", "1.22.1 →  [2J", "not interleaved"} {
+	for _, want := range []string{"1,000      1,200      1.20×", "higher", "20.0 µs → 15.0 µs", "1.22.1 → \\x1b[2J", "not interleaved"} {
 		if !strings.Contains(text.String(), want) {
 			t.Errorf("no %q in\n%s", want, &text)
 		}

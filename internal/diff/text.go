@@ -8,7 +8,6 @@ import (
 	"strings"
 	"text/tabwriter"
 	"time"
-	"unicode"
 
 	"github.com/servebench/servebench/internal/format"
 )
@@ -49,7 +48,7 @@ func (d *Diff) WriteText(w io.Writer) error {
 	for _, warning := range d.Warnings {
 		table(&text, [][]string{{"warning: " + warning.Message}})
 	}
-	_, err := io.WriteString(w, text.String()+printable(d.Summary)+"\n")
+	_, err := io.WriteString(w, text.String()+format.Printable(d.Summary, false)+"\n")
 	return err
 }
 
@@ -89,20 +88,10 @@ func table(text *strings.Builder, rows [][]string) {
 	aligned := tabwriter.NewWriter(text, 0, 0, 2, ' ', 0)
 	for _, cells := range rows {
 		for i := range cells {
-			cells[i] = printable(cells[i])
+			cells[i] = format.Printable(cells[i], false)
 		}
 		fmt.Fprintln(aligned, strings.Join(cells, "\t"))
 	}
 	aligned.Flush()
 	text.WriteString("\n")
-}
-
-// printable keeps text from a saved run from steering the terminal.
-func printable(text string) string {
-	return strings.Map(func(r rune) rune {
-		if unicode.IsControl(r) {
-			return ' '
-		}
-		return r
-	}, text)
 }

@@ -1,4 +1,4 @@
-// Package format writes numbers for people, so that a figure reads the same in
+// Package format writes numbers and text for people, so that a figure reads the same in
 // a sentence, a table and a page. It imports the standard library only.
 package format
 

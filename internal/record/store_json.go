@@ -2,7 +2,6 @@ package record
 
 import (
 	"bytes"
-	"encoding/binary"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -10,7 +9,8 @@ import (
 	"os"
 	"path/filepath"
 	"slices"
-	"unicode/utf16"
+
+	"github.com/servebench/servebench/internal/input"
 )
 
 // maxRunBytes is far above any real run, and stops a wrong file from filling memory.
@@ -44,17 +44,9 @@ func Load(path string) (*Run, error) {
 			return nil, noRunIn(dir)
 		}
 	}
-	f, err := os.Open(path)
+	data, err := input.ReadFile(path, maxRunBytes)
 	if err != nil {
 		return nil, fmt.Errorf("cannot read %s: %w; %s", path, cause(err), whatARunIs)
-	}
-	defer f.Close()
-	data, err := io.ReadAll(io.LimitReader(f, maxRunBytes+1))
-	if err != nil {
-		return nil, fmt.Errorf("cannot read %s: %w", path, cause(err))
-	}
-	if len(data) > maxRunBytes {
-		return nil, fmt.Errorf("%s is over %d MiB, too large to be a run; %s", path, maxRunBytes>>20, whatARunIs)
 	}
 	run, err := decode(data)
 	if err != nil {
@@ -76,7 +68,7 @@ func noRunIn(dir string) error {
 
 // decode's errors complete a sentence that starts with the file's name.
 func decode(data []byte) (*Run, error) {
-	data = bytes.TrimRight(toUTF8(data), " \t\r\n\x00\x1a")
+	data = bytes.TrimRight([]byte(input.Text(data)), " \t\n\x00\x1a")
 	if len(data) == 0 {
 		return nil, errors.New("is empty; copy the run again, or repeat it")
 	}
@@ -124,22 +116,4 @@ func explain(data []byte, err error) error {
 		return fmt.Errorf("is not a valid run: at line %d, %s holds a JSON %s; undo the edit, or copy the run again", line(wrong.Offset), wrong.Field, wrong.Value)
 	}
 	return fmt.Errorf("is not a valid run: %w; undo the edit, or copy the run again", err)
-}
-
-// toUTF8 undoes what editors and PowerShell's > do to a file.
-func toUTF8(data []byte) []byte {
-	var order binary.ByteOrder
-	switch {
-	case bytes.HasPrefix(data, []byte{0xff, 0xfe}):
-		order = binary.LittleEndian
-	case bytes.HasPrefix(data, []byte{0xfe, 0xff}):
-		order = binary.BigEndian
-	default:
-		return bytes.TrimPrefix(data, []byte("\ufeff"))
-	}
-	units := make([]uint16, 0, len(data)/2)
-	for i := 2; i+1 < len(data); i += 2 {
-		units = append(units, order.Uint16(data[i:]))
-	}
-	return []byte(string(utf16.Decode(units)))
 }

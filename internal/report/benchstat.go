@@ -7,6 +7,7 @@ import (
 	"strings"
 	"unicode"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 )
 
@@ -15,11 +16,11 @@ import (
 func writeBenchstat(out *bytes.Buffer, run *record.Run) error {
 	for _, config := range [][2]string{{"goos", run.Host.OS}, {"goarch", run.Host.Arch}, {"pkg", "servebench"}, {"cpu", run.Host.CPUModel}} {
 		if config[1] != "" {
-			fmt.Fprintf(out, "%s: %s\n", config[0], clean(config[1], false))
+			fmt.Fprintf(out, "%s: %s\n", config[0], format.Printable(config[1], false))
 		}
 	}
 	out.WriteString("Unit req/s better=higher\n")
-	comment := func(s string) { fmt.Fprintf(out, "# %s\n", clean(s, false)) }
+	comment := func(s string) { fmt.Fprintf(out, "# %s\n", format.Printable(s, false)) }
 	if run.Partial {
 		comment("partial run: it stopped before its end")
 	}
@@ -67,5 +68,5 @@ func benchKey(key, value string) string {
 			return '_'
 		}
 		return r
-	}, clean(value, false)))
+	}, format.Printable(value, false)))
 }

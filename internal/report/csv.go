@@ -8,6 +8,7 @@ import (
 	"strings"
 	"unicode/utf8"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 )
 
@@ -55,7 +56,7 @@ func (s *sheet) latency(known bool, l record.Latency) {
 
 // inert keeps a spreadsheet from running text as a formula.
 func inert(s string) string {
-	s = clean(s, false)
+	s = format.Printable(s, false)
 	if trimmed := strings.TrimSpace(s); trimmed != "" && strings.ContainsRune("=+-@", rune(trimmed[0])) {
 		return "'" + s
 	}

@@ -1,12 +1,11 @@
 package report
 
 import (
-	"fmt"
 	"reflect"
 	"regexp"
 	"slices"
-	"strings"
-	"unicode"
+
+	"github.com/servebench/servebench/internal/format"
 )
 
 // A document is what a report says, with no layout. Fields are exported for the page's template.
@@ -217,7 +216,7 @@ func (t *table) Spans() []span {
 func cleanAll(v reflect.Value) {
 	switch v.Kind() {
 	case reflect.String:
-		v.SetString(clean(v.String(), v.Type() == reflect.TypeFor[verbatim]()))
+		v.SetString(format.Printable(v.String(), v.Type() == reflect.TypeFor[verbatim]()))
 	case reflect.Pointer:
 		cleanAll(v.Elem())
 	case reflect.Struct:
@@ -229,30 +228,4 @@ func cleanAll(v reflect.Value) {
 			cleanAll(v.Index(i))
 		}
 	}
-}
-
-var colourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
-
-// clean drops the colours of log lines, and spells out characters that would
-// steer a terminal or reorder the text around them.
-func clean(s string, keepLines bool) string {
-	if strings.Contains(s, "\x1b") {
-		s = colourCode.ReplaceAllString(s, "")
-	}
-	var out strings.Builder
-	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
-		switch {
-		case keepLines && (r == '\n' || r == '\t'):
-			out.WriteRune(r)
-		case r == '\n' || r == '\t' || r == '\u2028' || r == '\u2029':
-			out.WriteByte(' ')
-		case unicode.IsControl(r):
-			fmt.Fprintf(&out, `\x%02x`, r)
-		case unicode.Is(unicode.Bidi_Control, r):
-			fmt.Fprintf(&out, `\u%04x`, r)
-		default:
-			out.WriteRune(r)
-		}
-	}
-	return out.String()
 }

@@ -8,6 +8,7 @@ import (
 
 	"github.com/rivo/uniseg"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 )
 
@@ -189,7 +190,7 @@ func brackets(marks []int) string {
 }
 
 // width is in terminal columns, colours aside.
-func width(s string) int { return uniseg.StringWidth(colourCode.ReplaceAllString(s, "")) }
+func width(s string) int { return uniseg.StringWidth(format.ColourCode.ReplaceAllString(s, "")) }
 
 func pad(s string, to int, left bool) string {
 	spaces := strings.Repeat(" ", max(0, to-width(s)))

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"os"
 	"path/filepath"
-	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/stack/keeper"
@@ -120,5 +119,5 @@ func (in *Instance) seed(ctx context.Context, db mariadb.Server, sql string) err
 	if err := job("database set-up", mariadb.ClientTool, db.ClientArgs(false), db.SetupSQL()); err != nil {
 		return err
 	}
-	return job("database seed", mariadb.ClientTool, db.ClientArgs(true), strings.TrimPrefix(sql, "\ufeff"))
+	return job("database seed", mariadb.ClientTool, db.ClientArgs(true), sql)
 }

@@ -15,7 +15,7 @@ func TestEachContenderGetsItsOwnSeededDatabase(t *testing.T) {
 	app := echo()
 	app.Command += " --port={db.port} --user={db.user} --password={db.password} {db.database} {db.dsn}"
 	app.Services = []study.Service{{Name: "db", Kind: "mariadb",
-		Seed: "\ufeffCREATE TABLE t (name TEXT);\r\n\r\n-- a comment\r\nINSERT INTO t\r\nVALUES ('é;')"}}
+		Seed: "CREATE TABLE t (name TEXT);\r\n\r\n-- a comment\r\nINSERT INTO t\r\nVALUES ('é;')"}}
 	for range 2 {
 		in := start(t, s, over(app, "direct"))
 		args := decode(t, get(t, in, "/")).Args

@@ -191,7 +191,7 @@ func TestOwnTemplate(t *testing.T) {
 	const server = "server {\n listen {{.Listen}}; # a } in a comment\n location / { add_header X-Mine \"a;}\"; proxy_pass http://app; }\n}\n"
 	const blocks = "upstream app { server {{.Upstream}}; }\n" + server
 	whole := "user nobody; pid /no/such/dir/nginx.pid;\ndaemon on;\nevents {}\nhttp {\n" + blocks + "}"
-	for _, template := range []string{blocks, whole, "\ufeff" + strings.ReplaceAll(whole, "\n", "\r\n")} {
+	for _, template := range []string{blocks, whole, strings.ReplaceAll(whole, "\n", "\r\n")} {
 		in := start(t, s, over(hello, "nginx-http-unix", study.Settings{Template: template}))
 		count := in.WatchUpstream()
 		if got := get(t, in, "/").header.Get("X-Mine"); got != "a;}" {

@@ -10,6 +10,8 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/internal/input"
 )
 
 // Overrides are the flags that change a suite or a study file. A zero field changes nothing.
@@ -29,7 +31,7 @@ func Load(suiteOrFile string, overrides Overrides) (*Study, error) {
 	if info, err := os.Stat(suiteOrFile); err == nil && info.IsDir() {
 		return nil, &Error{Err: fmt.Errorf("%s is a directory; name a study file, or a suite: %s", suiteOrFile, list(suiteNames))}
 	}
-	data, err := readAtMost(suiteOrFile, maxFileBytes)
+	data, err := input.ReadFile(suiteOrFile, maxFileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = notFound(suiteOrFile)
 	}

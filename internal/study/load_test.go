@@ -169,8 +169,8 @@ func TestSecretsComeFromTheEnvironment(t *testing.T) {
 
 func TestFilesAsEditorsSaveThem(t *testing.T) {
 	clean := "# café\napps:\n  - name: café # why\n    command: |\n      ./app \\\n      \t-v\n\nvias:\n  - direct\n"
-	utf16 := func(order unicode.Endianness, bom unicode.BOMPolicy) string {
-		text, _ := unicode.UTF16(order, bom).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
+	utf16 := func(order unicode.Endianness) string {
+		text, _ := unicode.UTF16(order, unicode.UseBOM).NewEncoder().String(strings.ReplaceAll(clean, "\n", "\r\n"))
 		return text
 	}
 	want := mustRead(t, clean)
@@ -179,9 +179,8 @@ func TestFilesAsEditorsSaveThem(t *testing.T) {
 		"BOM":             "\ufeff" + clean,
 		"CRLF":            strings.ReplaceAll(clean, "\n", "\r\n"),
 		"CR":              strings.ReplaceAll(clean, "\n", "\r"),
-		"UTF-16":          utf16(unicode.LittleEndian, unicode.UseBOM),
-		"UTF-16 BE":       utf16(unicode.BigEndian, unicode.UseBOM),
-		"UTF-16, no BOM":  utf16(unicode.LittleEndian, unicode.IgnoreBOM),
+		"UTF-16":          utf16(unicode.LittleEndian),
+		"UTF-16 BE":       utf16(unicode.BigEndian),
 		"no last newline": strings.TrimSpace(clean),
 		"markers":         "%YAML 1.2\n---\n" + clean + "...\n",
 		"blank lines":     "\n \n\t\n" + clean + "\n\t\n  \n",
@@ -256,6 +255,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		{oneApp + "\tready: /\n", ":3:1", "tab"},
 		{oneApp + "  \tready: /\n", ":3:3", "tab"},
 		{"apps:\n  - command: caf\xe9\n", ":2:17", "UTF-8"},
+		{"a\x00p\x00p\x00s\x00", ":1:2", "save the file as UTF-8"},
 		{"version:\u00a01\n" + oneApp, ":2:", "no-break space"},
 		{"```yaml\n" + oneApp + "```\n", ":1:1", "fence"},
 		{oneApp + "    build: x" + strings.Repeat("{A}", 30_000), ":3:12", "200 placeholders"},

@@ -3,13 +3,14 @@ package study
 import (
 	"errors"
 	"fmt"
-	"io"
 	"io/fs"
 	"os"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/input"
 )
 
 // Limits on the files that a study file names, and on its text over all groups.
@@ -136,7 +137,7 @@ func (r *reader) file(n *node) []byte {
 		r.failf(n, "%s is not a regular file; name one", path)
 		return nil
 	}
-	data, err := readAtMost(path, maxAttachedBytes)
+	data, err := input.ReadFile(path, maxAttachedBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = fmt.Errorf("there is no file %.200q; a relative path starts from the study file", path)
 	}
@@ -146,17 +147,4 @@ func (r *reader) file(n *node) []byte {
 	}
 	r.files[path] = data
 	return data
-}
-
-func readAtMost(path string, limit int) ([]byte, error) {
-	file, err := os.Open(path)
-	if err != nil {
-		return nil, err
-	}
-	defer file.Close()
-	data, err := io.ReadAll(io.LimitReader(file, int64(limit)+1))
-	if len(data) > limit {
-		return nil, fmt.Errorf("%s is larger than the limit of %d KiB; use a smaller file", path, limit>>10)
-	}
-	return data, err
 }

@@ -1,7 +1,6 @@
 package study
 
 import (
-	"bytes"
 	"errors"
 	"fmt"
 	"io"
@@ -11,7 +10,8 @@ import (
 	"unicode/utf8"
 
 	"go.yaml.in/yaml/v4"
-	"golang.org/x/text/encoding/unicode"
+
+	"github.com/servebench/servebench/internal/input"
 )
 
 // Limits on a study file. The last two hold with every alias written out.
@@ -59,21 +59,9 @@ func (n *node) errorf(format string, args ...any) *Error {
 	return &Error{Line: n.line, Column: n.column, Err: fmt.Errorf(format, args...)}
 }
 
-// cleanText undoes what editors do to a file: a BOM, UTF-16, and line ends of any kind.
+// cleanText decodes a file, and finds the first place at which it is not text.
 func cleanText(data []byte) (string, *Error) {
-	var err error
-	switch {
-	case len(data) < 2:
-	case data[0] == 0xff && data[1] == 0xfe, data[0] != 0 && data[1] == 0:
-		data, err = unicode.UTF16(unicode.LittleEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	case data[0] == 0xfe && data[1] == 0xff, data[0] == 0 && data[1] != 0:
-		data, err = unicode.UTF16(unicode.BigEndian, unicode.UseBOM).NewDecoder().Bytes(data)
-	}
-	if err != nil {
-		return "", &Error{Err: fmt.Errorf("%w; save the file as UTF-8", err)}
-	}
-	text := string(bytes.TrimRight(bytes.TrimLeft(data, "\ufeff"), "\x1a"))
-	text = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n").Replace(text)
+	text := input.Text(data)
 	at := node{line: 1, column: 1}
 	for _, r := range text {
 		switch at.column++; {

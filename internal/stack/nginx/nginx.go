@@ -64,7 +64,7 @@ func plan(s proxy.Spec) (proxy.Launch, error) {
 func Render(s proxy.Spec) (string, error) {
 	text, values := stockTemplate, placeholders(s)
 	if s.Template != "" {
-		text = strings.TrimPrefix(s.Template, "\ufeff")
+		text = s.Template
 	}
 	out, err := proxy.Render("nginx", text, func(v string) (string, error) { return quote(v), nil }, values)
 	if err != nil {

@@ -1,0 +1,35 @@
+package format
+
+import (
+	"fmt"
+	"regexp"
+	"strings"
+	"unicode"
+)
+
+// ColourCode matches what sets a colour on a terminal.
+var ColourCode = regexp.MustCompile(`\x1b\[[0-9;]*m`)
+
+// Printable drops the colours of log lines, and spells out characters that would
+// steer a terminal or reorder the text around them.
+func Printable(s string, keepLines bool) string {
+	if strings.Contains(s, "\x1b") {
+		s = ColourCode.ReplaceAllString(s, "")
+	}
+	var out strings.Builder
+	for _, r := range strings.ReplaceAll(s, "\r\n", "\n") {
+		switch {
+		case keepLines && (r == '\n' || r == '\t'):
+			out.WriteRune(r)
+		case r == '\n' || r == '\t' || r == '\u2028' || r == '\u2029':
+			out.WriteByte(' ')
+		case unicode.IsControl(r):
+			fmt.Fprintf(&out, `\x%02x`, r)
+		case unicode.Is(unicode.Bidi_Control, r):
+			fmt.Fprintf(&out, `\u%04x`, r)
+		default:
+			out.WriteRune(r)
+		}
+	}
+	return out.String()
+}
