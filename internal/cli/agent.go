@@ -12,8 +12,6 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 )
 
-func init() { register(agentCommand) }
-
 func agentCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:   "agent",

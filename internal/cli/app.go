@@ -11,8 +11,6 @@ import (
 	"github.com/servebench/servebench/apps"
 )
 
-func init() { register(appCommand) }
-
 func appCommand() *cobra.Command {
 	cmd := &cobra.Command{
 		Use:   "app NAME [flags]",

@@ -12,14 +12,12 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-func init() { register(newCapacity) }
-
 type capacityFlags struct {
 	planFlags
 	slo, targetRate string
 }
 
-func newCapacity() *cobra.Command {
+func capacityCommand() *cobra.Command {
 	var f capacityFlags
 	cmd := &cobra.Command{
 		Use:   "capacity [SUITE | FILE.yaml] --slo OBJECTIVE",

@@ -17,8 +17,6 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-func init() { register(newCompare) }
-
 type compareFlags struct {
 	planFlags
 	gate                               gateFlags
@@ -27,7 +25,7 @@ type compareFlags struct {
 	noLatency, profile, dryRun, resume bool
 }
 
-func newCompare() *cobra.Command {
+func compareCommand() *cobra.Command {
 	var f compareFlags
 	cmd := &cobra.Command{
 		Use:   "compare [SUITE | FILE.yaml]",

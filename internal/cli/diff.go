@@ -7,8 +7,6 @@ import (
 	"github.com/servebench/servebench/internal/record"
 )
 
-func init() { register(diffCommand) }
-
 func diffCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

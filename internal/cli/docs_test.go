@@ -94,6 +94,9 @@ func TestEveryCommandsHelpHasAnExample(t *testing.T) {
 			wantText(t, output(name, "--help"), "Examples:\n")
 		}
 	}
+	if help := output("setup", "--help") + output("__complete", "setup", ""); !strings.Contains(help, "haproxy") || strings.Contains(help, "lint") || strings.Contains(help, "chromium") {
+		t.Errorf("setup offers a tool for tests, or none for users:\n%s", help)
+	}
 	wantText(t, output("--version"), "servebench")
 	wantText(t, output("__complete", "compare", "--via", ""), "nginx-fcgi-unix")
 }

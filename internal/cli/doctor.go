@@ -6,8 +6,6 @@ import (
 	"github.com/servebench/servebench/internal/doctor"
 )
 
-func init() { register(doctorCommand) }
-
 func doctorCommand() *cobra.Command {
 	var asJSON bool
 	cmd := &cobra.Command{

@@ -13,8 +13,6 @@ import (
 	"github.com/servebench/servebench/internal/record"
 )
 
-func init() { register(exportCommand) }
-
 func exportCommand() *cobra.Command {
 	var (
 		options         export.Options

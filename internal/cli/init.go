@@ -12,8 +12,6 @@ import (
 	"github.com/servebench/servebench/internal/study"
 )
 
-func init() { register(initCommand) }
-
 func initCommand() *cobra.Command {
 	var out string
 	var schema bool

@@ -6,8 +6,6 @@ import (
 	"github.com/servebench/servebench/internal/stack/keeper"
 )
 
-func init() { register(keeperCommand) }
-
 func keeperCommand() *cobra.Command {
 	return &cobra.Command{
 		Use:     keeper.Command,

@@ -15,8 +15,6 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-func init() { register(loadCommand) }
-
 func loadCommand() *cobra.Command {
 	var f loadFlags
 	cmd := &cobra.Command{

@@ -15,8 +15,6 @@ import (
 	"github.com/servebench/servebench/internal/report"
 )
 
-func init() { register(reportCommand) }
-
 func reportCommand() *cobra.Command {
 	var format, output string
 	var asJSON bool

@@ -1,6 +1,5 @@
 // Package cli turns arguments into calls on the other packages, and their
-// errors into exit codes. Each command has a file that registers it. It may
-// import any other package; only main and tests import it.
+// errors into exit codes. Each command has a file, and a line in the table.
 package cli
 
 import (
@@ -26,10 +25,13 @@ const (
 // version is set by the linker in release archives.
 var version string
 
-// commands holds a constructor for each command; its file's init adds it.
-var commands []func() *cobra.Command
-
-func register(command func() *cobra.Command) { commands = append(commands, command) }
+// commands is the table of commands. Help lists them by name.
+var commands = []func() *cobra.Command{
+	compareCommand, capacityCommand, tuneCommand, soakCommand, loadCommand,
+	reportCommand, diffCommand, exportCommand,
+	suitesCommand, initCommand, doctorCommand, setupCommand, appCommand,
+	agentCommand, keeperCommand,
+}
 
 // exitError chooses the exit code. With a nil err nothing is printed.
 type exitError struct {
@@ -64,7 +66,7 @@ func Main(args []string) int {
 	context.AfterFunc(ctx, stop)
 
 	started := false
-	root := newRoot()
+	root := Commands()
 	root.PersistentPreRun = func(*cobra.Command, []string) { started = true }
 	root.SetArgs(args)
 	cmd, err := root.ExecuteContextC(ctx)
@@ -94,7 +96,8 @@ func Main(args []string) int {
 
 func complain(err error) { fmt.Fprintf(os.Stderr, "servebench: %v\n", err) }
 
-func newRoot() *cobra.Command {
+// Commands is the tree of commands, hidden ones included.
+func Commands() *cobra.Command {
 	root := &cobra.Command{
 		Use:   "servebench",
 		Short: "Find out how an app is best served",

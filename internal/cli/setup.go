@@ -2,6 +2,7 @@ package cli
 
 import (
 	"fmt"
+	"slices"
 	"strings"
 	"text/tabwriter"
 
@@ -9,8 +10,6 @@ import (
 
 	"github.com/servebench/servebench/internal/tools"
 )
-
-func init() { register(setupCommand) }
 
 func setupCommand() *cobra.Command {
 	var list, quiet, binDir bool
@@ -20,7 +19,7 @@ func setupCommand() *cobra.Command {
 		Long: "Fetch the programs that are missing into your cache, and print where each one is.\n" +
 			"No service is installed or started. With no argument, fetch nginx.\n\n" + setupGroupsHelp(),
 		Example:   "  servebench setup\n  servebench setup suites\n  servebench setup caddy wrk\n  servebench setup --list",
-		ValidArgs: append(tools.Groups(), tools.Names()...),
+		ValidArgs: slices.Concat(tools.ForUsers()),
 		RunE: func(cmd *cobra.Command, args []string) error {
 			if binDir {
 				dir, err := tools.BinDir()
@@ -53,16 +52,10 @@ func setupCommand() *cobra.Command {
 
 func setupGroupsHelp() string {
 	help := "Groups:"
-	for _, group := range tools.Groups() {
+	groups, _ := tools.ForUsers()
+	for _, group := range groups {
 		names, _ := tools.Expand([]string{group})
-		line := fmt.Sprintf("\n  %-8s", group)
-		for _, name := range names {
-			if len(line)+len(name) > 90 {
-				help, line = help+line, "\n"+strings.Repeat(" ", 10)
-			}
-			line += " " + name
-		}
-		help += line
+		help += fmt.Sprintf("\n  %-9s %s", group, strings.Join(names, " "))
 	}
 	return help
 }

@@ -14,8 +14,6 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-func init() { register(newSoak) }
-
 const defaultSoak = 5 * time.Minute
 
 type soakFlags struct {
@@ -25,7 +23,7 @@ type soakFlags struct {
 	failOnDrift bool
 }
 
-func newSoak() *cobra.Command {
+func soakCommand() *cobra.Command {
 	var f soakFlags
 	cmd := &cobra.Command{
 		Use:   "soak [SUITE | FILE.yaml]",

@@ -13,8 +13,6 @@ import (
 	"github.com/servebench/servebench/internal/study"
 )
 
-func init() { register(suitesCommand) }
-
 type suiteListing struct {
 	study.SuiteInfo
 	Description   string   `json:"description"`

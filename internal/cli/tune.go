@@ -15,14 +15,12 @@ import (
 	"github.com/servebench/servebench/internal/tune"
 )
 
-func init() { register(newTune) }
-
 type tuneFlags struct {
 	planFlags
 	knobs, from, search []string
 }
 
-func newTune() *cobra.Command {
+func tuneCommand() *cobra.Command {
 	var f tuneFlags
 	cmd := &cobra.Command{
 		Use:   "tune [SUITE | FILE.yaml]",

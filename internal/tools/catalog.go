@@ -2,7 +2,6 @@ package tools
 
 import (
 	"fmt"
-	"maps"
 	"slices"
 	"strings"
 )
@@ -129,8 +128,14 @@ func Names() []string {
 	return names
 }
 
-// Groups lists the names that stand for several tools.
-func Groups() []string { return slices.Sorted(maps.Keys(groups)) }
+// userGroups are those that help shows. The others are for work on servebench itself.
+var userGroups = []string{"suites", "drivers"}
+
+// ForUsers lists the groups that a user's runs can need, and their tools.
+func ForUsers() (groups, names []string) {
+	names, _ = Expand(userGroups)
+	return userGroups, names
+}
 
 // Expand turns names of tools and groups into names of tools, each once.
 func Expand(names []string) ([]string, error) {
@@ -140,8 +145,8 @@ func Expand(names []string) ([]string, error) {
 		if group, ok := groups[name]; ok {
 			members, _ = Expand(group)
 		} else if lookup(name).bundle == nil {
-			return nil, fmt.Errorf("unknown tool %q; the groups are %s, and the tools are %s",
-				name, strings.Join(Groups(), ", "), strings.Join(Names(), ", "))
+			groups, known := ForUsers()
+			return nil, fmt.Errorf("unknown tool %q; the groups are %s, and the tools are %s", name, strings.Join(groups, ", "), strings.Join(known, ", "))
 		}
 		for _, member := range members {
 			if !slices.Contains(all, member) {
