@@ -40,6 +40,13 @@ func TestAnAppThatTiresGetsTheRateThatLasts(t *testing.T) {
 	}
 }
 
+func TestABudgetTooSmallForTheObjectiveIsWarnedOf(t *testing.T) {
+	result, err := simulate(t.Context(), t, &racetest.World{}, study.Group{Budget: 3 * time.Second}, Options{SLO: mustSLO(t, "p99<20ms")}, racetest.App{Rate: 2000})
+	if err != nil || len(result.Warnings) != 1 || result.Warnings[0].Code != "short-windows" {
+		t.Errorf("%v, warnings %v", err, result.Warnings)
+	}
+}
+
 func TestAnAppThatTiresLateInALongWindowIsNotHalved(t *testing.T) {
 	for factor, after := range map[float64]time.Duration{0.9: 10 * time.Second, 0.8: 9 * time.Second} {
 		tiring := racetest.Turning(2000, factor, func(l racetest.Life) bool { return l.Unbroken > after })

@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // nearPeak is the share of the closed loop's throughput from which an edge has the same cause.
@@ -169,16 +170,12 @@ func (s *subject) warnings(c record.Capacity) (warnings []record.Warning) {
 		if miss.generator && s.long.heldBack() {
 			advice = "The generator's own delay caused that; use a quieter machine, or add a --generator"
 		}
-		warnings = append(warnings, record.Warning{Code: "not-sustained", Message: fmt.Sprintf(
-			"It held %s requests a second in short windows, but not for %s without a break: %s. %s. %s.",
-			format.Rate(miss.Rate), format.Duration(s.long.length), miss.Missed, then, advice)})
+		warnings = append(warnings, warning.NotSustained.With(format.Rate(miss.Rate), s.long.length, miss.Missed, then, advice))
 	}
 	length := s.length(c.Rate.Estimate)
 	need := max(shortestWindow.Seconds(), s.slo.samples()/c.Rate.Estimate, latenciesAWindow*s.search.latency.Seconds())
 	if length < shortestWindow || length.Seconds() < need/2 {
-		warnings = append(warnings, record.Warning{Code: "short-windows", Message: fmt.Sprintf(
-			"Windows of %s were too short to judge the objective well, so the rate may be off. Raise --budget to %s for each contender.",
-			format.Duration(length), format.Seconds(2*fewestWindows*math.Ceil(need)))})
+		warnings = append(warnings, warning.ShortWindows.With(length, format.Seconds(2*fewestWindows*math.Ceil(need))))
 	}
 	return warnings
 }

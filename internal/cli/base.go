@@ -11,8 +11,8 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/gitcopy"
-	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // baseFlag races one app against itself as of a git ref.
@@ -21,7 +21,7 @@ type baseFlag struct {
 	// names are the two that --name gave, if it did.
 	names []string
 	// warnings are about any app with a ref, from this flag or from a study file.
-	warnings []record.Warning
+	warnings warning.List
 }
 
 func (f *baseFlag) add(cmd *cobra.Command) {
@@ -135,12 +135,12 @@ func (f *baseFlag) resolve(ctx context.Context, app study.App) (string, error) {
 	if app.Commit, err = repo.Resolve(ctx, ref); err != nil {
 		return "", err
 	}
-	doubt, err := checkRunsCopy(ctx, repo, app)
-	if doubt == "" && f.ref != "" && repo.Unchanged(ctx, app.Commit) {
-		doubt = fmt.Sprintf("No tracked file differs between %s and the working tree, so both sides are the same program. Name an earlier commit, such as HEAD^.", app.Ref)
-	}
-	if doubt != "" && !slices.ContainsFunc(f.warnings, func(w record.Warning) bool { return w.Message == doubt }) {
-		f.warnings = append(f.warnings, record.Warning{Code: "same-program", Message: doubt})
+	doubtful, err := checkRunsCopy(ctx, repo, app)
+	switch {
+	case doubtful != "":
+		f.warnings.Add(warning.MaybeSameProgram.With(doubtful))
+	case f.ref != "" && repo.Unchanged(ctx, app.Commit):
+		f.warnings.Add(warning.SameProgram.With(app.Ref))
 	}
 	return app.Commit, err
 }

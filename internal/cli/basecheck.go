@@ -28,8 +28,8 @@ var (
 
 // checkRunsCopy looks for a command that would start the same program in the copy
 // as in the working tree, which makes a gate that cannot fail. It refuses where
-// that is sure, and returns a doubt where it cannot tell.
-func checkRunsCopy(ctx context.Context, repo gitcopy.Repo, app study.App) (doubt string, err error) {
+// that is sure, and returns the command's program where it cannot tell.
+func checkRunsCopy(ctx context.Context, repo gitcopy.Repo, app study.App) (doubtful string, err error) {
 	command, build := expanded(app, app.Command), expanded(app, app.Build)
 	texts := []string{command, build}
 	for _, name := range slices.Sorted(maps.Keys(app.Env)) {
@@ -70,8 +70,7 @@ func checkRunsCopy(ctx context.Context, repo gitcopy.Repo, app study.App) (doubt
 	}):
 		return "", nil
 	}
-	return fmt.Sprintf("The command starts %s and names no file of the repository, so both sides may be the same program. "+
-		"Start what the build makes by a relative path, such as ./app.", program), nil
+	return program, nil
 }
 
 // expanded fills in variables as sh will, but for the working directory, which differs between the sides.

@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -153,7 +154,7 @@ func measurableGroups(s *session) []study.Group {
 	if !swept || s.lab.ServerCores >= 2 {
 		return groups
 	}
-	s.warn("gomaxprocs", "The servers have one CPU, so the GOMAXPROCS sweep cannot be measured. Run it where they can have two or more.")
+	s.warnings.Add(warning.OneServerCPU)
 	if !slices.ContainsFunc(groups, func(g study.Group) bool { return g.GOMAXPROCS == 1 }) {
 		return groups
 	}

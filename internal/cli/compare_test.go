@@ -83,9 +83,10 @@ func checkContract(t *testing.T, document []byte) {
 
 func TestCompareAPythonAppWithAuthHostAndAChangingBody(t *testing.T) {
 	tr := startCompare(t, "--app", "sleep 0.3; "+pythonApp(t, "private"), "--name", "shop", "--path", "/items?page=2", "--budget", "1s",
-		"-H", "Authorization: Bearer open-sesame", "-H", "Host: shop.test").exits(0)
+		"-H", "Authorization: Bearer open-sesame", "-H", "Host: shop.test", "--profile").exits(0)
 	run := tr.saved()
 	wantStatuses(t, run.Groups[0], "shop/direct ok", "shop/nginx-http ok")
+	wantText(t, warningOf(run, "no-profile").Message, "pprof")
 	wantText(t, warningOf(run, "body-changes").Message, "checked for the status and the")
 	wantText(t, strings.Join(strings.Fields(tr.stdout.String()), " "), "shop/nginx-http", run.Groups[0].Verdict.Summary)
 	data, _ := os.ReadFile(tr.file("run.json"))

@@ -3,7 +3,6 @@ package cli
 import (
 	"context"
 	"errors"
-	"fmt"
 	"net/netip"
 	"runtime"
 	"slices"
@@ -15,6 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -68,8 +68,8 @@ func (s *session) divideCPUs(remote bool) error {
 		return err
 	}
 	for _, note := range division.Notes {
-		if !remote || note.Code != host.SharedCore {
-			s.warn(note.Code, note.Message())
+		if !remote || !note.Siblings {
+			s.warnings.Add(note.Warning)
 		}
 	}
 	generators, servers := division.Generator, division.Servers
@@ -87,15 +87,13 @@ func (s *session) divideCPUs(remote bool) error {
 	switch lab.SharedCPU = slices.Equal(generators, servers); {
 	case !host.CanPin:
 		lab.Threads = max(1, lab.Threads/3)
-		s.warn("no-pinning", "This system cannot pin processes or make namespaces, and a slower, portable engine sent the load. Expect wider intervals than on Linux.")
+		s.warnings.Add(warning.NoPinning)
 	case lab.SharedCPU:
 		lab.Threads = max(1, lab.Threads/3)
-		s.warn("shared-cpu", "The generator shared its CPU with the servers, which lowers all throughput and narrows the ratios. "+
-			"Compare CPU per request, or run with a CPU to spare.")
+		s.warnings.Add(warning.SharedCPU)
 	}
 	if facts.CPUQuota > 0 && facts.CPUQuota < float64(facts.CPUs) {
-		s.warn("cpu-quota", fmt.Sprintf("A cgroup quota of %.3g cores covers the generator and the servers together, and pauses them when it runs out. "+
-			"Compare CPU per request, or lift the quota.", facts.CPUQuota))
+		s.warnings.Add(warning.CPUQuota.With(facts.CPUQuota))
 	}
 	return nil
 }
@@ -103,7 +101,7 @@ func (s *session) divideCPUs(remote bool) error {
 func (s *session) describeSource(info generator.Info) {
 	s.run.Host.Engine = info.Name
 	if len(info.Unverified) > 0 {
-		s.warn("unverified", fmt.Sprintf("%s sent the load, and cannot verify: %s.", info.Name, strings.Join(info.Unverified, "; ")))
+		s.warnings.Add(warning.Unverified.With(info.Name, strings.Join(info.Unverified, "; ")))
 	}
 }
 
@@ -142,7 +140,7 @@ func (s *session) enterNamespace(ctx context.Context, flags *planFlags) (done bo
 	case outside && flags.kernel != "":
 		return false, usagef("--kernel tuned runs in a private network, which --url, --listen and --generator cannot reach; leave one of them out")
 	case outside:
-		s.warn("kernel", "The study's kernel profile needs a private network, which a running server or another machine cannot reach, so the host's settings were used.")
+		s.warnings.Add(warning.KernelOutOfReach)
 		return false, nil
 	case !host.InNamespace():
 		// Builds may need the network, which the namespace lacks.
@@ -157,8 +155,6 @@ func (s *session) enterNamespace(ctx context.Context, flags *planFlags) (done bo
 		return true, &exitError{code, err}
 	}
 	s.run.Host.Sysctls = ns.Applied
-	if shortfall := ns.Shortfall(); shortfall != "" {
-		s.warn("kernel", shortfall)
-	}
+	s.warnings = append(s.warnings, ns.Shortfall()...)
 	return done, err
 }

@@ -39,6 +39,7 @@ func TestLoadWarningsFireOnlyWhenTheyMatter(t *testing.T) {
 		{name: "no ports", want: []string{"failures", "source-ports"}, change: func(_ *load.Burst, r *generator.Result) {
 			r.OK, r.Failed, r.Errors = 990, 10, map[load.Cause]int64{load.CausePorts: 10}
 		}},
+		{name: "kept connections that were closed", want: []string{"resent"}, change: func(_ *load.Burst, r *generator.Result) { r.Resent = 50 }},
 		{name: "too few connections", want: []string{"queued"}, change: func(_ *load.Burst, r *generator.Result) {
 			r.Queued, r.Latency = 500, all(100*time.Millisecond)
 		}},
@@ -58,8 +59,8 @@ func TestLoadWarningsFireOnlyWhenTheyMatter(t *testing.T) {
 		}
 		c.change(&plan.burst, r)
 		var got []string
-		for _, warning := range loadWarnings(plan, r, generator.Info{}, c.err) {
-			got = append(got, warning.Code)
+		for _, w := range loadWarnings(plan, r, generator.Info{}, c.err) {
+			got = append(got, w.Code)
 		}
 		if !slices.Equal(got, c.want) {
 			t.Errorf("%s: got %q; want %q", c.name, got, c.want)

@@ -14,6 +14,7 @@ import (
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // open makes the run's directory or, for --resume, takes up the saved run.
@@ -51,7 +52,7 @@ func (s *session) takeUp(saved *record.Run) error {
 	case hasGate(saved.Command) && !hasGate(s.run.Command):
 		return errors.New("is a gate; pass its --fail-if-slower again, and any flag that adjusted it")
 	case !reflect.DeepEqual(saved.Host, s.run.Host):
-		s.warn("resumed-elsewhere", "The run was resumed on a machine with other settings, so compare contenders within a group only.")
+		s.warnings.Add(warning.ResumedElsewhere)
 	}
 	s.run.Started, s.run.Command, s.run.Groups, s.earlier = saved.Started, saved.Command, saved.Groups, saved.ElapsedS
 	s.run.Seed, s.study.Method.Seed, s.lab.Method.Seed = saved.Seed, saved.Seed, saved.Seed

@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // session is one run of a command that starts servers: its lab, its record and its directory.
@@ -26,7 +27,7 @@ type session struct {
 	bar   *progressBar
 
 	// The run's warnings are kept apart, since a group's are replaced after each boot.
-	warnings      []record.Warning
+	warnings      warning.List
 	groupWarnings map[int][]record.Warning
 
 	began time.Time
@@ -158,11 +159,6 @@ func (s *session) keep(path string, data []byte) {
 	if err := s.store.WriteFile(path, data); s.keepErr == nil {
 		s.keepErr = err
 	}
-}
-
-// warn adds a warning about the run as a whole.
-func (s *session) warn(code, message string) {
-	s.warnings = append(s.warnings, record.Warning{Code: code, Message: message})
 }
 
 // setGroup puts a race's result in the run, in place of an earlier one for the

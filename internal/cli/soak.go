@@ -3,7 +3,6 @@ package cli
 import (
 	"cmp"
 	"context"
-	"fmt"
 	"time"
 
 	"github.com/spf13/cobra"
@@ -11,6 +10,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/soak"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -76,7 +76,7 @@ func (f *soakFlags) run(cmd *cobra.Command, args []string) error {
 	j := job{kind: record.KindSoak, study: plan, work: func(ctx context.Context, s *session) error {
 		s.warnFirstGroup(groups)
 		if named := len(args) > 0 || len(f.vias) > 1 || len(f.apps.given) > 1; named && len(groups[0].Contenders) > 1 {
-			s.warn("first-contender", fmt.Sprintf("soak takes one contender, so only %s was run. Choose another with --via.", g.Contenders[0].Name()))
+			s.warnings.Add(warning.FirstContender.With(g.Contenders[0].Name()))
 		}
 		return f.soak(ctx, s, options)
 	}}

@@ -13,6 +13,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tune"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 type tuneFlags struct {
@@ -75,8 +76,7 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 // warnFirstGroup says that a command which takes one group has left the others out.
 func (s *session) warnFirstGroup(groups []study.Group) {
 	if len(groups) > 1 {
-		s.warn("first-group", fmt.Sprintf("%s takes one load, so only the first of the study's %d groups was run (%s). Choose another with -c or --gomaxprocs.",
-			s.run.Kind, len(groups), groups[0].Name))
+		s.warnings.Add(warning.FirstGroup.With(s.run.Kind, len(groups), groups[0].Name))
 	}
 }
 

@@ -10,6 +10,7 @@ import (
 
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // Outcomes of a row, for the new run against the old.
@@ -136,21 +137,16 @@ func (d *Diff) conclude() {
 	d.Summary = fmt.Sprintf("The new run against the old, over %s: %s.", format.Plural(len(d.Rows), "result"), strings.Join(parts, ", "))
 }
 
-func (d *Diff) warn(code, message string) {
-	d.Warnings = append(d.Warnings, record.Warning{Code: code, Message: message})
-}
-
 func (d *Diff) warnOfConditions(before, after *record.Run) {
 	if reflect.DeepEqual(before, after) {
-		d.warn("same-run", "Both arguments hold the same run. Name two different ones.")
+		d.Warnings = append(d.Warnings, warning.SameRun)
 		return
 	}
-	d.warn("not-interleaved", "The runs were not interleaved: a change in the machine's speed between them is in every ratio, "+
-		"and no interval here covers it. To judge a change, race both builds at once with 'servebench compare --app OLD --app NEW'.")
+	d.Warnings = append(d.Warnings, warning.NotInterleaved)
 	if !reflect.DeepEqual(flatten(before.Host), flatten(after.Host)) {
-		d.warn("different-host", "The host facts differ, so the ratios compare machines as well as servers. Repeat one run on the other's host.")
+		d.Warnings = append(d.Warnings, warning.DifferentHost)
 	}
 	if before.Partial || after.Partial {
-		d.warn("partial", "A run was interrupted, so its figures rest on less load than planned. Finish or repeat it.")
+		d.Warnings = append(d.Warnings, warning.Partial)
 	}
 }

@@ -32,7 +32,7 @@ func TestEachFaultHasOneFindingWithAFix(t *testing.T) {
 		{"", OK, func(*machine) {}},
 		{"system", Note, func(m *machine) { m.OS = "darwin" }},
 		{"cpus", Warn, func(m *machine) { m.generator = m.servers }},
-		{host.SharedCore, Warn, func(m *machine) {
+		{"shared-core", Warn, func(m *machine) {
 			division, _ := host.Topology{CPUs: []host.CPU{{ID: 0}, {ID: 1}}}.Split(nil)
 			m.cpuNotes = division.Notes
 		}},

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/host"
 )
@@ -36,7 +37,7 @@ const (
 func (m machine) findings() []Finding {
 	findings := []Finding{m.system(), m.cpus()}
 	for _, note := range m.cpuNotes {
-		findings = append(findings, Finding{note.Code, Warn, note.Effect, note.Advice})
+		findings = append(findings, Finding{note.Code, Warn, strings.TrimSuffix(note.Message, " "+note.Advice), note.Advice})
 	}
 	findings = append(findings, m.quota(), m.memory(), m.openFiles(), m.ports(), m.listenQueue(), m.namespaces())
 	findings = append(findings, m.noise.findings()...)

@@ -55,7 +55,7 @@ func TestSplit(t *testing.T) {
 		"16 CPUs":                {plain(16), "", "0-6", "7-15", ""},
 		"128 CPUs":               {plain(128), "", "0-55", "56-127", ""},
 		"threads":                {madeUp(0, smt), "", "0-1,4-5", "2-3,6-7", ""},
-		"one core, two threads":  {madeUp(0, chip{cores: 1, threads: 2}), "", "0", "1", SharedCore},
+		"one core, two threads":  {madeUp(0, chip{cores: 1, threads: 2}), "", "0", "1", "shared-core"},
 		"6 P and 8 E":            {madeUp(0, hybrid...), "", "0,6-14", "1-5,15-19", ""},
 		"little cores first":     {madeUp(0, chip{4, 1, 0, 0.4}, chip{4, 1, 0, 1}), "", "0-4", "5-7", ""},
 		"two sockets":            {madeUp(0, sockets...), "", "0-31,64-95", "32-63,96-127", ""},
@@ -65,11 +65,11 @@ func TestSplit(t *testing.T) {
 		"quota, P and E":         {madeUp(4, hybrid...), "", "0-1", "2-3", ""},
 		"quota, two sockets":     {madeUp(4, sockets...), "", "32-33", "34-35", ""},
 		"asked: half of cores":   {madeUp(0, smt), "2-3", "0-1,4-5", "2-3", ""},
-		"asked: first threads":   {madeUp(0, smt), "0-3", "4-7", "0-3", SharedCore},
+		"asked: first threads":   {madeUp(0, smt), "0-3", "4-7", "0-3", "shared-core"},
 		"asked: all":             {plain(2), "0-1", "0-1", "0-1", ""},
-		"asked: P and E":         {madeUp(0, hybrid...), "5-6", "0-2,14-16", "5-6", UnlikeCores},
+		"asked: P and E":         {madeUp(0, hybrid...), "5-6", "0-2,14-16", "5-6", "unlike-cores"},
 		"asked: E alone":         {madeUp(0, hybrid...), "13", "0,14", "13", ""},
-		"asked: on both sockets": {madeUp(0, sockets...), "31-32", "0-3,64-67", "31-32", NUMA},
+		"asked: on both sockets": {madeUp(0, sockets...), "31-32", "0-3,64-67", "31-32", "numa"},
 		"asked: second socket":   {madeUp(0, sockets...), "63", "32-33,96-97", "63", ""},
 	} {
 		asked, _ := ParseCPUs(test.asked)
@@ -137,7 +137,7 @@ func TestAnyMachineIsDividedSoundly(t *testing.T) {
 		case paid == 1:
 			check(slices.Equal(d.Generator, d.Servers) && codes(d) == "", "one CPU is not simply shared")
 		case len(machine.cores()) == 1:
-			check(len(used.CPUs) == len(d.Servers)+len(d.Generator) && codes(d) == SharedCore, "siblings go unmentioned")
+			check(len(used.CPUs) == len(d.Servers)+len(d.Generator) && codes(d) == "shared-core", "siblings go unmentioned")
 		default:
 			check(len(used.cores()) == len(servers.cores())+len(generator.cores()) && codes(d) == "", "a core is shared")
 			check(len(servers.cores()) == 1 || power(generator.cores()) >= generatorNeed*power(servers.cores())-1e-9, "the generator is too small")
@@ -163,14 +163,14 @@ func TestFollowingANotesAdviceEndsIt(t *testing.T) {
 			t.Fatalf("asked for %v, got %+v, %v", asked, d, err)
 		}
 		for _, note := range d.Notes {
-			_, list, ok := strings.Cut(note.Message(), "--cpus ")
+			_, list, ok := strings.Cut(note.Message, "--cpus ")
 			if !ok {
 				continue
 			}
 			seen[note.Code] = true
 			advised, err := ParseCPUs(strings.TrimSuffix(list, "."))
 			if next, _ := machine.Split(advised); err != nil || len(next.Notes) > 0 {
-				t.Fatalf("%q leads to %+v, %v on %+v", note.Message(), next, err, machine)
+				t.Fatalf("%q leads to %+v, %v on %+v", note.Message, next, err, machine)
 			}
 		}
 	}

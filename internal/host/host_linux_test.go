@@ -58,7 +58,7 @@ func tunedCommand() int {
 	if err == nil {
 		err = connectToSelf()
 	}
-	fmt.Printf("private=%v somaxconn=%d err=%v uid=%d %s\n", ns.Private, Facts().Somaxconn, err, os.Getuid(), ns.Shortfall())
+	fmt.Printf("private=%v somaxconn=%d err=%v uid=%d %v\n", ns.Private, Facts().Somaxconn, err, os.Getuid(), ns.Shortfall())
 	line := make(chan bool)
 	go func() {
 		if n, _ := os.Stdin.Read(make([]byte, 1)); n > 0 {

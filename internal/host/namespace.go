@@ -1,8 +1,9 @@
 package host
 
 import (
-	"fmt"
 	"strings"
+
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // Namespace says what became of the tuned kernel profile.
@@ -17,15 +18,15 @@ type Namespace struct {
 	Unset []string
 }
 
-// Shortfall says in a sentence what could not be set, or is empty.
-func (n Namespace) Shortfall() string {
+// Shortfall says what could not be set, if anything.
+func (n Namespace) Shortfall() []warning.Warning {
 	switch {
 	case !n.Private:
-		return fmt.Sprintf("The tuned kernel profile was not applied, and the host's settings are in force: %s; 'servebench doctor' has the fix.", n.Refused)
+		return []warning.Warning{warning.KernelRefused.With(n.Refused)}
 	case len(n.Unset) > 0:
-		return "These settings of the tuned kernel profile cannot be made in a namespace, and keep the host's values: " + strings.Join(n.Unset, ", ") + "."
+		return []warning.Warning{warning.KernelInPart.With(strings.Join(n.Unset, ", "))}
 	}
-	return ""
+	return nil
 }
 
 // profile is the sysctls of the published studies.

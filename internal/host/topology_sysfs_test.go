@@ -50,7 +50,7 @@ func TestSysfsIsRead(t *testing.T) {
 	}{
 		"no files":           {sysTree{}, "0-3", "0-1", "2-3", ""},
 		"nonsense":           {sysTree{}.each("0-3", "topology/"+threads, "?").each("0-3", "cpu_capacity", "-1").nodes("x"), "0-3", "0-1", "2-3", ""},
-		"two siblings":       {sysTree{}.groups(threads, "0-1"), "0-1", "0", "1", SharedCore},
+		"two siblings":       {sysTree{}.groups(threads, "0-1"), "0-1", "0", "1", "shared-core"},
 		"a cpuset of halves": {sysTree{}.groups(threads, "0,2", "1,3"), "2-3", "2", "3", ""},
 		"6 P and 8 E":        {hybrid(), "0-19", "0-1,12-19", "2-11", ""},
 		"only E allowed":     {hybrid(), "12-19", "12-15", "16-19", ""},

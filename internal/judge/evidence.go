@@ -4,10 +4,10 @@ import (
 	"cmp"
 	"time"
 
-	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -18,7 +18,7 @@ type Evidence struct {
 	Machine Machine
 	Entries []*Entry
 	// Warnings are those that measuring gave.
-	Warnings finding.List
+	Warnings warning.List
 
 	// Gate, if there is one, sets every app against the first, so all bear on the outcome.
 	Gate        *Gate

@@ -11,9 +11,9 @@ import (
 	"strings"
 	"sync"
 
-	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // logLines is how much of a log goes with a failure.
@@ -102,7 +102,7 @@ func (f *Field) failStart(e *entry, err error) {
 	e.drop(record.StatusFailed, failure.Reason, failure.Log)
 	f.keepFiles(e, failure.Files)
 	if failure.Collision {
-		f.Warnings.Add(finding.Collision, e.Name())
+		f.Warnings.Add(warning.Collision, e.Name())
 	}
 }
 
@@ -144,8 +144,8 @@ func (l *Lane) retire() {
 	l.entry.lastLog = l.server.LogTail(logLines)
 	l.closeGenerator()
 	for _, note := range l.server.Notes() {
-		l.field.Warnings.Add(finding.Finding(note), l.Name())
-		l.entry.Outside = l.entry.Outside || note.Code == stack.OutsideProcesses
+		l.field.Warnings.Add(note, l.Name())
+		l.entry.Outside = l.entry.Outside || note.Code == "outside-processes"
 	}
 	l.field.keepFiles(l.entry, l.server.Files())
 }

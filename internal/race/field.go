@@ -10,12 +10,12 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/answer"
-	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 const (
@@ -117,7 +117,7 @@ func (f *Field) notePause() error {
 	if f.pauses++; f.pauses > mostPauses {
 		return fmt.Errorf("servebench was suspended under load %d times, so it cannot measure; run it where nothing pauses it", f.pauses)
 	}
-	f.Warnings.Add(finding.Paused)
+	f.Warnings.Add(warning.Paused)
 	return errSpoiled
 }
 

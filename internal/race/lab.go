@@ -16,6 +16,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -42,7 +43,7 @@ type Server interface {
 	Err() error
 	LogTail(n int) []string
 	Files() []stack.File
-	Notes() []stack.Note
+	Notes() []warning.Warning
 	Versions() map[string]string
 	Stop()
 }
@@ -98,7 +99,7 @@ type Lab struct {
 // Result is a group's record, with what the run as a whole keeps of it.
 type Result struct {
 	record.Group
-	Warnings []record.Warning
+	Warnings warning.List
 	Versions map[string]string
 }
 

@@ -11,6 +11,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -219,7 +220,7 @@ func (l *Lane) refused(ctx context.Context, err error) error {
 	case errors.Is(err, generator.ErrNoGenerators):
 		return err
 	case errors.As(err, &lost):
-		l.field.Warnings.Add(finding.GeneratorLost(err))
+		l.field.Warnings.Add(warning.GeneratorLost.With(err))
 		return err
 	}
 	l.Drop(record.StatusFailed, "could not be loaded: "+err.Error())

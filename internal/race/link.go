@@ -9,6 +9,7 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -35,7 +36,7 @@ func (l *Lane) checkLink(ctx context.Context) error {
 		return err
 	}
 	if counted && opened > r.Requests/5 && opened > 2*int64(f.Connections) && !f.reconnects() {
-		f.Warnings.Add(finding.NoUpstreamKeepalive, l.Name())
+		f.Warnings.Add(warning.NoUpstreamKeepalive, l.Name())
 	}
 	if !counted || mayHaveRetried(opened, r.Requests) {
 		l.findDrops(ctx)

@@ -10,8 +10,8 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/answer"
-	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -110,7 +110,7 @@ func (l *Lane) makeReference(samples []*load.Response) {
 		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %.48q. %s", status, readable(usual), statusAdvice(status)))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusMultipleChoices && status != http.StatusNotModified:
-		l.field.Warnings.Add(finding.Redirect(status), l.Name())
+		l.field.Warnings.Add(warning.Redirect.With(status), l.Name())
 	}
 	l.entry.ref = answer.New(samples, request.ExpectBody != "")
 }

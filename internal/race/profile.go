@@ -8,8 +8,8 @@ import (
 	"net/http"
 	"time"
 
-	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -26,7 +26,7 @@ func (b *Boot) profile(ctx context.Context) error {
 		case ctx.Err() != nil:
 			return ctx.Err()
 		case err != nil:
-			f.Warnings.Add(finding.NoProfile, lane.Name())
+			f.Warnings.Add(warning.NoProfile, lane.Name())
 		default:
 			lane.entry.Record.Profile = f.fileOf("profiles", lane.entry, "cpu.pprof")
 			f.lab.keep(lane.entry.Record.Profile, data)

@@ -4,7 +4,7 @@ import (
 	"context"
 	"errors"
 
-	"github.com/servebench/servebench/internal/finding"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -23,7 +23,7 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 			return
 		case f.lab.Machine.Paused() > paused:
 			// What timed out or fell due meanwhile says nothing about the server.
-			f.Warnings.Add(finding.Paused)
+			f.Warnings.Add(warning.Paused)
 			spoilt = true
 		case step.Failed > 0 && l.relearn(ctx):
 			spoilt = true

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // Schema is the version of run.json that this program writes.
@@ -71,15 +72,8 @@ type Host struct {
 	Sysctls map[string]string `json:"sysctls,omitempty"`
 }
 
-// Warning qualifies a result, and says what to do next.
-type Warning struct {
-	Code    string `json:"code"`
-	Message string `json:"message"`
-	// Group is the name of the group that it concerns, in a run with several.
-	Group string `json:"group,omitempty"`
-	// Contenders names those whose numbers it qualifies; empty means all.
-	Contenders []string `json:"contenders,omitempty"`
-}
+// Warning is saved as it was given.
+type Warning = warning.Warning
 
 // Interval is an estimate with its 95% interval.
 type Interval struct {

@@ -17,6 +17,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -181,8 +182,7 @@ func (s *soaker) result(complete bool) Result {
 		}
 		r.Soak.Outcome, r.Soak.Summary = record.SoakFailed, summary
 	} else if reached := meanRate(r.Soak.Samples); len(r.Soak.Samples) > 0 && reached < heldRate*s.Rate {
-		r.Warnings = append(r.Warnings, record.Warning{Code: "rate-not-held", Contenders: []string{c.Name}, Message: fmt.Sprintf(
-			"It reached %s of the %s requests a second asked for, so this was a soak at saturation. Lower -R, or raise -c.", format.Rate(reached), format.Rate(s.Rate))})
+		r.Warnings.Add(warning.SoakSaturated.With(format.Rate(reached), format.Rate(s.Rate)), c.Name)
 	}
 	return r
 }

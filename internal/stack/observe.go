@@ -1,11 +1,11 @@
 package stack
 
 import (
-	"fmt"
 	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/host"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // TierUsage is what one tier has used since it started.
@@ -98,31 +98,24 @@ func (in *Instance) WatchUpstream() func() (opened int64, ok bool) {
 	}
 }
 
-// Note is something that a reader of the contender's figures should know.
-type Note struct{ Code, Message string }
-
-// OutsideProcesses is the code of the note that a tier's work is not accounted.
-const OutsideProcesses = "outside-processes"
-
 // remoteClients are programs whose work is done by a daemon or another machine.
 var remoteClients = []string{"docker", "docker-compose", "nerdctl", "kubectl", "podman-remote"}
 
 // Notes says what the figures do not cover, and what trouble the proxy has
 // logged. Call it after the load and before Stop.
-func (in *Instance) Notes() []Note {
-	var notes []Note
+func (in *Instance) Notes() []warning.Warning {
+	var notes []warning.Warning
 	for _, t := range in.allTiers() {
 		_, processes := t.program.Meter.CPU()
 		if t.outside || slices.ContainsFunc(processes, func(p host.Process) bool { return slices.Contains(remoteClients, p.Name) }) {
-			notes = append(notes, Note{OutsideProcesses, fmt.Sprintf(
-				"the %s works outside the processes that servebench started, as under docker run, so pinning and the CPU and memory figures do not cover it; run it directly to have them", t.Tier)})
+			notes = append(notes, warning.OutsideProcesses.With(t.Tier))
 		}
 	}
 	if t := in.tier(ProxyTier); t != nil {
 		log := t.program.Log.String()
 		for _, symptom := range slices.Concat(proxies[in.contender.Via.Proxy()].Symptoms, commonSymptoms) {
 			if symptom.Pattern.MatchString(log) {
-				notes = append(notes, Note{symptom.Code, symptom.Message})
+				notes = append(notes, symptom.Warning)
 			}
 		}
 	}

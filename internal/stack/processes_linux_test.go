@@ -307,6 +307,38 @@ func TestTooFewWorkerConnectionsAreNoted(t *testing.T) {
 	})
 }
 
+func TestWhatNginxLogsIsWarnedOf(t *testing.T) {
+	t.Parallel()
+	s := openStack(t, Options{})
+	own := func(main, location string) study.Settings {
+		return study.Settings{Template: main + " http { server { listen {{.Listen}}; location / { " + location + " proxy_pass http://{{.Upstream}}; } } }"}
+	}
+	padded, onlyHTTP := hello, hello
+	padded.Command += " --pad-headers 4000"
+	onlyHTTP.Command = "LISTEN=http://{addr} " + hello.Command
+	for code, c := range map[string]study.Contender{
+		"header-too-big":    over(padded, "nginx-http", own("", "proxy_buffer_size 1k; proxy_busy_buffers_size 64k; proxy_buffers 8 32k;")),
+		"wrong-protocol":    over(onlyHTTP, "nginx-fcgi", study.Settings{Params: map[string]string{"LINE": "a\n\n"}}),
+		"proxy-descriptors": over(hello, "nginx-http", own("worker_rlimit_nofile 16;", "")),
+		"proxy-ports":       over(hello, "nginx-http", own("", "proxy_bind 192.0.2.1;")), // no machine has this address
+		"proxy-worker-died": over(hello, "nginx-http", study.Settings{Workers: 1}),
+	} {
+		in := start(t, s, c)
+		eventually(t, code+" is warned of", func() bool {
+			var clients sync.WaitGroup
+			for range 20 {
+				clients.Go(func() { _, _ = request(t.Context(), in, "GET", "/", "") })
+			}
+			clients.Wait()
+			if code == "proxy-worker-died" {
+				_ = syscall.Kill(pids(in)[1], syscall.SIGKILL) // the first is the master
+			}
+			return hasNote(in, code)
+		})
+		in.Stop()
+	}
+}
+
 func TestAClaimedPortIsNotHandedOutAgain(t *testing.T) {
 	port, _ := strconv.Atoi(freePort(t))
 	if _, err := claim(port); !errors.Is(err, syscall.EADDRINUSE) {

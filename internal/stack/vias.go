@@ -18,6 +18,7 @@ import (
 	"github.com/servebench/servebench/internal/stack/proxy"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // proxies has a line for each name that study.Via.Proxy returns.
@@ -30,13 +31,8 @@ var proxies = map[string]proxy.Kind{
 
 // commonSymptoms read the same in every proxy's log.
 var commonSymptoms = []proxy.Symptom{
-	{
-		Pattern: regexp.MustCompile(`(?i)too many open files`), Code: "proxy-descriptors",
-		Message: "the proxy ran out of file descriptors; raise the hard limit (ulimit -Hn), or use fewer connections",
-	}, {
-		Pattern: regexp.MustCompile(`(?i)can(not|'t) assign requested address`), Code: "proxy-ports",
-		Message: "the proxy ran out of source ports for its connections to the app; keep upstream connections alive, or use a unix socket",
-	},
+	{Pattern: regexp.MustCompile(`(?i)too many open files`), Warning: warning.ProxyDescriptors},
+	{Pattern: regexp.MustCompile(`(?i)can(not|'t) assign requested address`), Warning: warning.ProxyPorts},
 }
 
 const defaultConnections = 100

@@ -7,6 +7,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // App is how a simulated contender behaves.
@@ -193,5 +194,5 @@ func (*server) CAPEM() []byte                { return nil }
 func (s *server) Inspect() []stack.TierUsage { return s.Usage() }
 func (s *server) LogTail(int) []string       { return []string{"log of " + s.name} }
 func (*server) Files() []stack.File          { return nil }
-func (*server) Notes() []stack.Note          { return nil }
+func (*server) Notes() []warning.Warning     { return nil }
 func (*server) Versions() map[string]string  { return nil }

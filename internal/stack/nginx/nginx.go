@@ -13,6 +13,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/stack/proxy"
+	"github.com/servebench/servebench/internal/warning"
 )
 
 //go:embed nginx.conf.tmpl
@@ -20,22 +21,11 @@ var stockTemplate string
 
 // Kind is nginx.
 var Kind = proxy.Kind{Tool: "nginx", Ask: []string{"-V"}, Plan: plan, Symptoms: []proxy.Symptom{
-	{
-		Pattern: regexp.MustCompile(`connect\(\) to unix:.* failed \(11:`), Code: "unix-backlog",
-		Message: "the app's unix socket had a full backlog, and nginx answers that with a 502 at once; raise the app's listen backlog and net.core.somaxconn, or use fewer connections",
-	}, {
-		Pattern: regexp.MustCompile(`worker_connections are not enough`), Code: "worker-connections",
-		Message: "nginx ran out of worker_connections, which counts upstream connections too; raise it in the template, or use fewer connections",
-	}, {
-		Pattern: regexp.MustCompile(`worker process \d+ exited on signal`), Code: "proxy-worker-died",
-		Message: "an nginx worker was killed and its connections were lost; see the proxy's log",
-	}, {
-		Pattern: regexp.MustCompile(`upstream sent (unsupported|unexpected|invalid) FastCGI|upstream sent no valid HTTP`), Code: "wrong-protocol",
-		Message: "the app did not answer in the protocol of its link; have it read LISTEN, or narrow --speaks",
-	}, {
-		Pattern: regexp.MustCompile(`upstream sent too big header`), Code: "header-too-big",
-		Message: "the app's response headers exceed nginx's buffer; raise proxy_buffer_size or fastcgi_buffer_size in a template",
-	},
+	{Pattern: regexp.MustCompile(`connect\(\) to unix:.* failed \(11:`), Warning: warning.UnixBacklog},
+	{Pattern: regexp.MustCompile(`worker_connections are not enough`), Warning: warning.WorkerConnections},
+	{Pattern: regexp.MustCompile(`worker process \d+ exited on signal`), Warning: warning.ProxyWorkerDied},
+	{Pattern: regexp.MustCompile(`upstream sent (unsupported|unexpected|invalid) FastCGI|upstream sent no valid HTTP`), Warning: warning.WrongProtocol},
+	{Pattern: regexp.MustCompile(`upstream sent too big header`), Warning: warning.HeaderTooBig},
 }}
 
 func plan(s proxy.Spec) (proxy.Launch, error) {

@@ -10,6 +10,8 @@ import (
 	"regexp"
 	"text/template"
 	"time"
+
+	"github.com/servebench/servebench/internal/warning"
 )
 
 // Kind describes one proxy.
@@ -28,8 +30,8 @@ type Kind struct {
 
 // Symptom is a pattern in a log, and what it means.
 type Symptom struct {
-	Pattern       *regexp.Regexp
-	Code, Message string
+	Pattern *regexp.Regexp
+	Warning warning.Warning
 }
 
 // Spec is one proxy to start, with every default filled in.

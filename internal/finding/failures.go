@@ -1,0 +1,37 @@
+// Package finding puts what a race found into words: verdicts, the gate's reasons,
+// limits and failures. It decides nothing.
+package finding
+
+import (
+	"fmt"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/load"
+)
+
+// HiddenDrops is the reason why an app whose proxy retries for it is invalid.
+func HiddenDrops(dropped, requests int64) string {
+	return fmt.Sprintf("the app closed the connection without an answer for %d of %d requests that were sent to it directly, "+
+		"and the proxy hides that by sending them again. See the app's log.", dropped, requests)
+}
+
+// Failures says what went wrong in r, and what to do about its most common cause.
+func Failures(r *load.Result) string {
+	causes := slices.Sorted(maps.Keys(r.Errors))
+	causes = slices.DeleteFunc(causes, func(c load.Cause) bool { return r.Errors[c] == 0 })
+	slices.SortStableFunc(causes, func(a, b load.Cause) int { return int(r.Errors[b] - r.Errors[a]) })
+	if len(causes) == 0 {
+		return "no request was answered"
+	}
+	counts := make([]string, len(causes))
+	for i, cause := range causes {
+		counts[i] = fmt.Sprintf("%s %d", cause, r.Errors[cause])
+	}
+	text := fmt.Sprintf("%d of %d requests failed (%s)", r.Failed, r.Requests, strings.Join(counts, ", "))
+	if example := r.FirstError[causes[0]]; example != "" {
+		text += ": " + example
+	}
+	return text + ". " + causes[0].Advice()
+}
