@@ -18,10 +18,11 @@ import (
 
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner/process"
 	"github.com/servebench/servebench/internal/stats"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/load"
 )
 
@@ -74,12 +75,12 @@ func benchGenerator(ctx context.Context, args []string) error {
 	if err := host.PinSelf(generatorCPUs); err != nil {
 		return err
 	}
-	servers, err := stack.Open(stack.Options{Self: rivals[0].program, ServerCPUs: serverCPUs, Connections: trial.connections})
+	servers, err := process.Open(process.Options{Self: rivals[0].program, ServerCPUs: serverCPUs})
 	if err != nil {
 		return err
 	}
 	defer servers.Close()
-	if err := trial.startServer(ctx, servers, *app); err != nil {
+	if err := trial.startServer(ctx, servers, *app, host.Parallelism(serverCPUs)); err != nil {
 		return err
 	}
 	fmt.Printf("%s on CPUs %v, a body of %d bytes; generators on CPUs %v, %d connections, %d rounds of %d s\n\n",
@@ -122,19 +123,16 @@ func findGeneratorRivals(ctx context.Context, peers string) ([]*generatorRival, 
 }
 
 // startServer starts a built-in app, and learns the body that it should send.
-func (t *generatorTrial) startServer(ctx context.Context, servers *stack.Stack, app string) error {
+func (t *generatorTrial) startServer(ctx context.Context, servers *process.Runner, app string, cores int) error {
 	contender := study.Contender{
 		App: study.App{Name: "server", Command: "{servebench} app " + app, Build: "{servebench} app --build " + app},
 		Via: study.Via{Name: "direct", Kind: "direct"},
 	}
-	if err := servers.Prepare(ctx, contender); err != nil {
-		return err
-	}
-	server, err := servers.Start(ctx, contender)
+	server, err := servers.Start(ctx, topology.Resolve(contender, topology.Load{Connections: t.connections, Cores: cores}))
 	if err != nil {
 		return err
 	}
-	t.url = server.URL() + "/"
+	t.url = server.Info().URL + "/"
 	response, err := load.Fetch(ctx, load.Config{Targets: []load.Target{{URL: t.url}}})
 	if err != nil {
 		return err

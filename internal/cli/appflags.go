@@ -4,7 +4,6 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
-	"net/url"
 	"path"
 	"regexp"
 	"slices"
@@ -14,6 +13,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // appFlags name the user's own apps.
@@ -81,7 +81,7 @@ func (f *appFlags) contenders(viaNames []string) (contenders []study.Contender, 
 		case app.URL != "":
 			names = []string{"direct"}
 		default:
-			for _, via := range study.DefaultVias(speaks) {
+			for _, via := range app.DefaultVias() {
 				names = append(names, via.Name)
 			}
 		}
@@ -119,11 +119,8 @@ var (
 
 func guessName(app study.App) string {
 	if app.URL != "" {
-		u, err := url.Parse(app.URL)
-		if err != nil {
-			return "url"
-		}
-		return cmp.Or(u.Host, path.Base(u.Path))
+		e, _ := endpoint.Parse(app.URL) // the study refuses a bad one
+		return cmp.Or(e.Host, path.Base(e.Addr))
 	}
 	command := app.Command
 	if i := strings.LastIndex(command, "&&"); i >= 0 {

@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 // Guesses at the time outside the budget, for apps that start at once.
@@ -125,7 +126,7 @@ func planOf(s *study.Study) dryRun {
 }
 
 func missingTools(c study.Contender) []string {
-	return slices.DeleteFunc(c.Programs(), func(name string) bool {
+	return slices.DeleteFunc(topology.Resolve(c, topology.Load{}).Tools, func(name string) bool {
 		_, err := tools.Find(name)
 		return err == nil
 	})

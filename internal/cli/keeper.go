@@ -3,7 +3,7 @@ package cli
 import (
 	"github.com/spf13/cobra"
 
-	"github.com/servebench/servebench/internal/stack/keeper"
+	"github.com/servebench/servebench/internal/runner/process/keeper"
 )
 
 func keeperCommand() *cobra.Command {

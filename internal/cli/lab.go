@@ -12,8 +12,9 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner/process"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
@@ -41,12 +42,12 @@ func (s *session) openLab(ctx context.Context, flags *planFlags) (closeLab func(
 		return nil, err
 	}
 	s.describeSource(s.lab.Source.Info())
-	servers, err := stack.Open(stack.Options{ServerCPUs: s.run.Host.ServerCPUs, Listen: flags.listen})
+	servers, err := process.Open(process.Options{ServerCPUs: s.run.Host.ServerCPUs, Listen: flags.listen})
 	if err != nil {
 		s.lab.Source.Close()
 		return nil, err
 	}
-	s.lab.Starter = race.Processes{Stack: servers}
+	s.lab.Runner = servers
 	return sync.OnceFunc(func() {
 		s.lab.Source.Close()
 		servers.Close()
@@ -75,6 +76,7 @@ func (s *session) divideCPUs(remote bool) error {
 	generators, servers := division.Generator, division.Servers
 	facts, lab := &s.run.Host, s.lab
 	facts.ServerCPUs, lab.ServerCPUs, lab.ServerCores = servers, servers, float64(host.Parallelism(servers))
+	lab.Workers = host.Parallelism(servers)
 	if lab.Quota = facts.CPUQuota; lab.Quota > 0 {
 		// A quota is granted by the period, so a short slice may use more than it.
 		lab.ServerCores = float64(max(len(servers), 1))
@@ -110,7 +112,7 @@ func (s *session) describeSource(info generator.Info) {
 func (s *session) prepare(ctx context.Context) error {
 	for _, c := range s.contenders() {
 		s.bar.set("preparing "+c.Name(), 0)
-		_ = s.lab.Starter.Prepare(ctx, c)
+		_ = s.lab.Runner.Prepare(ctx, c)
 	}
 	if err := errors.Join(ctx.Err(), host.PinSelf(s.lab.GeneratorCPUs)); err != nil {
 		return err
@@ -120,9 +122,13 @@ func (s *session) prepare(ctx context.Context) error {
 	return nil
 }
 
-func (s *session) contenders() (all []study.Contender) {
+// contenders are sized for their builds, which come before any load.
+func (s *session) contenders() (all []topology.Topology) {
+	cores := host.Parallelism(s.run.Host.ServerCPUs)
 	for _, g := range s.study.Groups {
-		all = append(all, g.Contenders...)
+		for _, c := range g.Contenders {
+			all = append(all, topology.Resolve(c, topology.Load{Cores: cores, Request: g.Request}))
+		}
 	}
 	return all
 }
@@ -135,7 +141,7 @@ func (s *session) enterNamespace(ctx context.Context, flags *planFlags) (done bo
 	}
 	contenders := s.contenders()
 	outside := len(flags.generator.prefixes) > 0 || flags.listen != "" ||
-		slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.App.URL != "" })
+		slices.ContainsFunc(contenders, func(c topology.Topology) bool { return c.App.URL != "" })
 	switch {
 	case outside && flags.kernel != "":
 		return false, usagef("--kernel tuned runs in a private network, which --url, --listen and --generator cannot reach; leave one of them out")
@@ -145,7 +151,7 @@ func (s *session) enterNamespace(ctx context.Context, flags *planFlags) (done bo
 	case !host.InNamespace():
 		// Builds may need the network, which the namespace lacks.
 		s.bar.set("building", 0)
-		err := stack.Prebuild(ctx, stack.Options{}, contenders)
+		err := process.Prebuild(ctx, process.Options{}, contenders)
 		if s.bar.clear(); err != nil {
 			return false, err
 		}

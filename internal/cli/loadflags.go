@@ -14,6 +14,7 @@ import (
 
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -150,7 +151,10 @@ func (f *loadFlags) config(cmd *cobra.Command, request study.Request, url string
 			return config, err
 		}
 	}
-	isFastCGI := func(t load.Target) bool { return strings.HasPrefix(strings.ToLower(t.URL), "fcgi") }
+	isFastCGI := func(t load.Target) bool {
+		e, _ := endpoint.Parse(t.URL)
+		return e.FastCGI()
+	}
 	if len(request.Params) > 0 && !slices.ContainsFunc(config.Targets, isFastCGI) {
 		return config, errors.New("--param is for FastCGI; use an fcgi:// or fcgi+unix:// URL, or -H for a header")
 	}

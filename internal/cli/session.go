@@ -13,7 +13,7 @@ import (
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner/process"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/warning"
 )
@@ -71,7 +71,7 @@ func runJob(ctx context.Context, flags *planFlags, j job) error {
 
 	s.warnings = flags.base.warnings
 	if j.study.Method.Kernel == study.KernelTuned {
-		release, err := stack.ShareCopies(s.contenders())
+		release, err := process.ShareCopies(s.contenders())
 		if err != nil {
 			return err
 		}

@@ -1,5 +1,5 @@
 // Package doctor says whether a machine is fit to measure on, and how to mend
-// what is not. It may import host and tools.
+// what is not.
 package doctor
 
 import (
@@ -70,7 +70,7 @@ func versions(ctx context.Context) map[string]string {
 	found := map[string]string{}
 	var mu sync.Mutex
 	var asking sync.WaitGroup
-	for _, p := range programs {
+	for _, p := range needs {
 		if _, err := tools.Find(p.name); err == nil {
 			asking.Go(func() {
 				version := tools.Version(ctx, p.name)

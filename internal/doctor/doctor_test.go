@@ -17,7 +17,7 @@ func healthy() machine {
 		generator: []int{0, 1}, servers: []int{2, 3}, versions: map[string]string{},
 		noise: Noise{Spread: 0.01, Busy: new(0.02), Steal: new(0.0)},
 	}
-	for _, p := range programs {
+	for _, p := range needs {
 		m.versions[p.name] = "1.0"
 	}
 	return m

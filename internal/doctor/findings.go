@@ -7,23 +7,33 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/host"
+	"github.com/servebench/servebench/internal/programs"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
-// programs are those that a user's runs can need, and what for.
-var programs = []struct {
+// need is a program that a user's runs can need, and what for.
+type need struct {
 	name, purpose string
 	missing       Status
-}{
-	{"nginx", "the nginx vias", Warn},
-	{"nginx-lua", "the concurrency suite", Note},
-	{"caddy", "the caddy vias", Note},
-	{"haproxy", "the haproxy-http via", Note},
-	{"mariadbd", "the database suite", Note},
-	{"go", "the frameworks suite", Note},
-	{"g++", "the C++ server", Note},
-	{"wrk", "--driver wrk", Note},
-	{"ab", "--driver ab", Note},
-	{"vegeta", "--driver vegeta", Note},
+}
+
+var needs = append(needsOfContenders(), need{"nginx-lua", "the concurrency suite", Note}, need{"go", "the frameworks suite", Note}, need{"g++", "the C++ server", Note},
+	need{"wrk", "--driver wrk", Note}, need{"ab", "--driver ab", Note}, need{"vegeta", "--driver vegeta", Note})
+
+// needsOfContenders has the program of each via and of each kind of service.
+func needsOfContenders() (all []need) {
+	for _, kind := range study.ViaKinds() {
+		t := topology.Resolve(study.Contender{Via: study.Via{Kind: kind}}, topology.Load{})
+		if len(t.Tools) > 0 {
+			byDefault := slices.ContainsFunc(t.App.DefaultVias(), func(via study.Via) bool { return via.Kind == kind })
+			all = append(all, need{t.Tools[0], "the " + t.Proxy.Name + " vias", map[bool]Status{true: Warn, false: Note}[byDefault]})
+		}
+	}
+	for _, service := range programs.Services {
+		all = append(all, need{service.Tools[0].Name, "services of the kind " + service.Name, Note})
+	}
+	return slices.CompactFunc(all, func(a, b need) bool { return a.name == b.name })
 }
 
 // The published sizes: five contenders that each hold this many connections.
@@ -41,7 +51,7 @@ func (m machine) findings() []Finding {
 	}
 	findings = append(findings, m.quota(), m.memory(), m.openFiles(), m.ports(), m.listenQueue(), m.namespaces())
 	findings = append(findings, m.noise.findings()...)
-	for _, p := range programs {
+	for _, p := range needs {
 		if version, found := m.versions[p.name]; found {
 			findings = append(findings, Finding{p.name, OK, cmp.Or(version, "installed"), ""})
 		} else {

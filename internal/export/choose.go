@@ -4,12 +4,14 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 // ErrNoResult means that the run has nothing fit to deploy. Other errors are bad input.
@@ -19,7 +21,7 @@ var ErrNoResult = errors.New("nothing to export")
 type choice struct {
 	group   record.Group
 	result  record.Contender
-	planned study.Contender
+	planned topology.Topology
 	basis   string
 	notes   []string
 }
@@ -56,7 +58,7 @@ func choose(run *record.Run, o Options) (c choice, err error) {
 	if c.result = c.group.Contenders[i]; c.result.Status != record.StatusOK {
 		return c, fmt.Errorf("%w: %s was %s (%s); choose another with --contender", ErrNoResult, name, c.result.Status, c.result.Reason)
 	}
-	c.planned, err = findPlan(run.Study, c.group.Name, name)
+	c.planned, err = findPlan(run, c.group, name)
 	return c, err
 }
 
@@ -88,22 +90,27 @@ func byName(g record.Group, name string) (string, error) {
 	return "", fmt.Errorf("%q could be %s; give the whole name", name, strings.Join(matches, " or "))
 }
 
-func findPlan(s *study.Study, group, name string) (study.Contender, error) {
-	for _, g := range s.Groups {
+// findPlan resolves a contender as the run did.
+func findPlan(run *record.Run, group record.Group, name string) (topology.Topology, error) {
+	cores := cmp.Or(len(run.Host.ServerCPUs), run.Host.CPUs)
+	if quota := run.Host.CPUQuota; quota > 0 {
+		cores = min(cores, int(math.Ceil(quota)))
+	}
+	for _, g := range run.Study.Groups {
 		for _, c := range g.Contenders {
-			if c.Name() == name && (g.Name == group || len(s.Groups) == 1) {
-				return c, c.Via.Validate()
+			if c.Name() == name && (g.Name == group.Name || len(run.Study.Groups) == 1) {
+				return topology.Resolve(c, topology.Load{Connections: group.Params.Connections, Cores: cores, Request: g.Request}), c.Via.Validate()
 			}
 		}
 	}
-	return study.Contender{}, fmt.Errorf("the run's study does not describe %s; was run.json edited?", name)
+	return topology.Topology{}, fmt.Errorf("the run's study does not describe %s; was run.json edited?", name)
 }
 
 func behindProxy(c record.Contender) bool {
 	if len(c.Path) == 0 {
 		return c.Via != study.Direct
 	}
-	return c.Path[0].Tier == "proxy"
+	return c.Path[0].Tier == topology.ProxyTier
 }
 
 // best names the contender that the run speaks for, and says how firmly.

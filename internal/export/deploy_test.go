@@ -104,11 +104,12 @@ func TestServeThroughTheExportedFiles(t *testing.T) {
 			check(t, err)
 			defer func() { check(t, proxytest.Terminate(process)) }()
 
-			tooltest.Need(t, v.Proxy())
-			proxy, err := proxytest.Start(v.Proxy(), func(dir, listen string) string {
+			program, _, _ := strings.Cut(kind, "-")
+			tooltest.Need(t, program)
+			proxy, err := proxytest.Start(program, func(dir, listen string) string {
 				options.Listen = listen
 				e := build(t, runOf(app, v), options)
-				if v.Proxy() == "caddy" {
+				if program == "caddy" {
 					return "{\nadmin off\n}\n" + e.text("Caddyfile")
 				}
 				return underRoot(e.text("nginx.conf")+e.text("haproxy.cfg"), dir)

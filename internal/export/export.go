@@ -1,6 +1,5 @@
 // Package export turns a contender of a saved run into files to deploy: the
-// proxy's config, systemd units and sysctls. It starts nothing. It may import
-// record and study, and stack for the way that the lab fills in and quotes.
+// proxy's config, systemd units and sysctls. It starts nothing.
 package export
 
 import (
@@ -10,7 +9,6 @@ import (
 	"fmt"
 	"io/fs"
 	"maps"
-	"math"
 	"os"
 	"path/filepath"
 	"regexp"
@@ -19,8 +17,11 @@ import (
 	"text/template"
 	"unicode"
 
+	"github.com/servebench/servebench/internal/programs"
+	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack/caddy"
+	"github.com/servebench/servebench/internal/topology"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // Options choose what to export and where it will run. The zero value exports the winner.
@@ -66,9 +67,10 @@ type deployment struct {
 	run *record.Run
 	out *Export
 
-	Name  string
-	Front string // HOST:PORT, for clients
-	App   endpoint
+	Name string
+	// Front is for clients, and At has the app's addresses, of which App is in use.
+	Front, App endpoint.Endpoint
+	At         topology.Place
 	// Inherit says that systemd holds the app's socket.
 	Inherit bool
 	// Steps are the commands that start what the files describe.
@@ -79,15 +81,19 @@ type deployment struct {
 var templateFiles embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"caddy": caddy.Quote, "unit": unitWord, "envfile": envFileWord, "comment": comment, "wrap": Wrap,
+	"unit": unitWord, "envfile": envFileWord, "comment": comment, "wrap": Wrap,
 }).ParseFS(templateFiles, "templates/*.tmpl"))
 
 var (
 	validName = regexp.MustCompile(`^[a-z_][a-z0-9_-]{0,30}$`)
 	notInName = regexp.MustCompile(`[^a-z0-9_-]+`)
-	// takenNames would replace a unit, or run as a user, that the system already has.
-	takenNames = []string{"nginx", "caddy", "haproxy", "root"}
 )
+
+// taken says whether a name would replace a unit, or run as a user, that the system already has.
+func taken(name string) bool {
+	proxies, _ := programs.Tools()
+	return name == "root" || slices.Contains(program.Names(proxies), name)
+}
 
 // Build makes the files for a run. It writes nothing.
 func Build(run *record.Run, o Options) (*Export, error) {
@@ -97,7 +103,7 @@ func Build(run *record.Run, o Options) (*Export, error) {
 	}
 	d := &deployment{choice: c, run: run, Name: cmp.Or(o.Name, defaultName(c.planned.App.Name)),
 		out: &Export{Schema: 1, Contender: c.result.Name, Basis: c.basis, Notes: append([]string{}, c.notes...)}}
-	if !validName.MatchString(d.Name) || slices.Contains(takenNames, d.Name) {
+	if !validName.MatchString(d.Name) || taken(d.Name) {
 		return nil, fmt.Errorf("%q cannot name a new unit and its user; give --name up to 31 lowercase letters, digits and dashes", d.Name)
 	}
 	if err := d.place(o); err != nil {
@@ -122,7 +128,7 @@ func Build(run *record.Run, o Options) (*Export, error) {
 
 func defaultName(app string) string {
 	name := strings.Trim(notInName.ReplaceAllString(strings.ToLower(app), "-"), "-")
-	if !validName.MatchString(name) || slices.Contains(takenNames, name) {
+	if !validName.MatchString(name) || taken(name) {
 		name = strings.TrimSuffix("app-"+name[:min(len(name), 24)], "-")
 	}
 	return name
@@ -139,19 +145,9 @@ func (d *deployment) noteWarnings() {
 			d.note("The run warned: %s", w.Message)
 		}
 	}
-	if d.planned.Via.Proxy() == "" && slices.ContainsFunc(d.group.Contenders, behindProxy) {
+	if d.planned.Proxy == nil && slices.ContainsFunc(d.group.Contenders, behindProxy) {
 		d.note("No proxy stands in front. If you need one, for TLS or slow clients, --proxied exports the best contender that has one.")
 	}
-}
-
-// cpus is how many the servers had in the run.
-func (d *deployment) cpus() int {
-	h := d.run.Host
-	n := cmp.Or(len(h.ServerCPUs), h.CPUs, 1)
-	if h.CPUQuota > 0 {
-		n = min(n, int(math.Ceil(h.CPUQuota)))
-	}
-	return n
 }
 
 // add puts a line about the file's origin above its text.
@@ -170,10 +166,6 @@ func (d *deployment) addTemplate(f File, name string, data any) (err error) {
 func render(name string, data any) (string, error) {
 	var out strings.Builder
 	err := templates.ExecuteTemplate(&out, name, data)
-	// A function's own error says what is wrong with the user's text.
-	if failed, ok := errors.AsType[template.ExecError](err); ok {
-		err = cmp.Or(errors.Unwrap(failed.Err), err)
-	}
 	return out.String(), err
 }
 

@@ -11,9 +11,10 @@ import (
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
-var shop = study.App{Name: "shop", Command: "./shop", Dir: "/home/ann/lab", Speaks: []study.Link{study.HTTP, study.HTTPUnix, study.FCGI, study.FCGIUnix}}
+var shop = study.App{Name: "shop", Command: "./shop", Dir: "/home/ann/lab", Speaks: []endpoint.Link{endpoint.HTTP, endpoint.HTTPUnix, endpoint.FCGI, endpoint.FCGIUnix}}
 
 func via(kind string) study.Via { return study.Via{Name: kind, Kind: kind} }
 
@@ -179,6 +180,12 @@ func TestRunningServer(t *testing.T) {
 	e := build(t, run, Options{Proxied: true})
 	has(t, e.text("nginx.conf"), "server 10.0.0.5:3000 ", "!ann:")
 	has(t, e.text("README.txt"), "no unit", "!api.service")
+}
+
+func TestAFastCGIServerIsExportedAsItWasMeasured(t *testing.T) {
+	run := runOf(study.App{Name: "php", URL: "fcgi://10.0.0.5"}, via("nginx-fcgi"))
+	run.Study.Groups[0].Request.Params = map[string]string{"SCRIPT_FILENAME": "/srv/index.php"}
+	has(t, build(t, run, Options{}).text("nginx.conf"), "server 10.0.0.5:9000 ", "fastcgi_param SCRIPT_FILENAME /srv/index.php;")
 }
 
 func TestSecretsStayMasked(t *testing.T) {

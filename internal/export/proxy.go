@@ -2,15 +2,12 @@ package export
 
 import (
 	"cmp"
-	"net"
+	"fmt"
 	"regexp"
-	"strconv"
-	"strings"
 
-	"github.com/servebench/servebench/internal/stack"
-	"github.com/servebench/servebench/internal/stack/haproxy"
-	"github.com/servebench/servebench/internal/stack/nginx"
-	"github.com/servebench/servebench/internal/stack/proxy"
+	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/topology"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 const (
@@ -20,88 +17,71 @@ const (
 	mostOpenFiles = 524288
 )
 
-// spec has the measured settings, with production's addresses and headroom.
-func (d *deployment) spec() proxy.Spec {
-	via, connections := d.planned.Via, d.group.Params.Connections
-	via.Settings.Workers = cmp.Or(via.Settings.Workers, stack.UsualWorkers(via, d.cpus()))
-	settings := stack.Effective(via, connections, nil)
-	s := proxy.Spec{
-		Dir: "/var/cache/nginx", Listen: d.Front, App: d.App, Connections: max(leastClients, 2*connections), OpenFiles: mostOpenFiles,
-		Workers: settings.Workers, Buffering: settings.Buffering == nil || *settings.Buffering, Gzip: settings.Gzip,
-		Params: settings.Params, Template: settings.Template,
+var (
+	// plainSocket needs no quoting in any config, and fits a socket address.
+	plainSocket = regexp.MustCompile(`^/[\w./+-]{0,101}\w$`)
+	plainHost   = regexp.MustCompile(`^[\w.:-]+$`)
+	version     = regexp.MustCompile(`\d+\.\d+\.\d+`)
+)
+
+// place gives the proxy and the app their production addresses.
+func (d *deployment) place(o Options) (err error) {
+	t, port := d.planned, "80"
+	switch {
+	case t.Proxy == nil:
+		port = "8080" // the app does not run as root
+	case t.TLS:
+		port = "443"
 	}
-	if settings.Pool != nil {
-		s.Pool = *settings.Pool
+	if d.Front.Addr, err = endpoint.HostPort(cmp.Or(o.Listen, port), "0.0.0.0"); err != nil {
+		return fmt.Errorf("--listen: %w", err)
+	}
+	d.At = topology.Place{TCP: "127.0.0.1:9000", Socket: "/run/" + d.Name + "/app.sock", Dir: "/var/lib/" + d.Name}
+	switch {
+	case t.App.URL != "" && (t.Proxy == nil || len(t.Proxy.Tools) == 0):
+		return fmt.Errorf("%w: %s was already running, and has no proxy config; try --proxied or --contender", ErrNoResult, d.result.Name)
+	case t.App.URL != "" && o.Upstream == "":
+		if d.App = t.Running; !plainSocket.MatchString(d.App.Addr) && !plainHost.MatchString(d.App.Hostname()) {
+			return fmt.Errorf("%q cannot stand in a config; give the app's address with --upstream", t.App.URL)
+		}
+		return nil
+	case t.Link().At("", "").Unix:
+		if d.At.Socket = cmp.Or(o.Upstream, d.At.Socket); !plainSocket.MatchString(d.At.Socket) {
+			return fmt.Errorf("--upstream: %s uses a unix socket, so give a short, plain, absolute path, not %q", d.result.Name, d.At.Socket)
+		}
+	case t.Proxy == nil && t.Link() == endpoint.HTTP:
+		d.At.TCP = d.Front.Addr
+	default:
+		if d.At.TCP, err = endpoint.HostPort(cmp.Or(o.Upstream, d.At.TCP), "127.0.0.1"); err != nil {
+			return fmt.Errorf("--upstream: %w", err)
+		}
+	}
+	d.App = t.Link().At(d.At.TCP, d.At.Socket)
+	return nil
+}
+
+// spec has the measured settings, with production's addresses and headroom. Its clients bring their own Host.
+func (d *deployment) spec() program.Spec {
+	s := d.planned.Spec(d.Front, d.App)
+	s.Production, s.Name, s.Host = true, d.Name, ""
+	s.Connections, s.OpenFiles = max(leastClients, 2*s.Connections), mostOpenFiles
+	if d.planned.TLS {
+		s.Certificate, s.Key = "/etc/ssl/"+d.Name+"/fullchain.pem", "/etc/ssl/"+d.Name+"/privkey.pem"
 	}
 	return s
 }
 
 func (d *deployment) addProxy() error {
-	s := d.spec()
-	host, port, _ := net.SplitHostPort(s.Listen)
-	data := struct {
-		proxy.Spec
-		Host, Port   string
-		ThreadGroups int
-	}{s, host, port, haproxy.ThreadGroups(s.Workers)}
-	switch d.planned.Via.Proxy() {
-	case "nginx":
-		return d.addNginx(s)
-	case "caddy":
-		d.Steps = append(d.Steps, "caddy validate --config /etc/caddy/Caddyfile && systemctl reload-or-restart caddy")
-		return d.addTemplate(File{Name: "Caddyfile", Install: "/etc/caddy/Caddyfile"}, "Caddyfile.tmpl", data)
-	case "haproxy":
-		d.Steps = append(d.Steps, "haproxy -c -f /etc/haproxy/haproxy.cfg && systemctl reload-or-restart haproxy")
-		return d.addTemplate(File{Name: "haproxy.cfg", Install: "/etc/haproxy/haproxy.cfg"}, "haproxy.cfg.tmpl", data)
-	case "go-proxy":
-		pool := "its default Transport"
-		if !d.planned.Via.Settings.Stock {
-			pool = "a BufferPool, and MaxIdleConnsPerHost of " + strconv.Itoa(s.Pool)
-		}
-		d.note("go-proxy has no config file. It is Go's httputil.ReverseProxy with %s; point yours at %s.", pool, d.App.URL)
+	proxy, s := d.planned.Proxy, d.spec()
+	if proxy == nil {
+		return nil
 	}
-	return nil
-}
-
-var httpBlock = regexp.MustCompile(`(?m)^\s*http\s*\{`)
-
-// nginxDollar defines the variable that stands for a "$" in the user's text.
-const nginxDollar = `
-    geo $servebench_dollar { default "$"; }  # nginx has no escape for a dollar sign
-`
-
-func (d *deployment) addNginx(s proxy.Spec) error {
-	file := File{Name: "nginx.conf", Install: "/etc/nginx/nginx.conf"}
-	if s.Template != "" {
-		d.note("nginx.conf is your own template, filled in. Check its timeouts, limits and paths for production.")
-	} else {
-		stock, err := templateFiles.ReadFile("templates/nginx.conf")
-		if err != nil {
-			return err
-		}
-		s.Template = string(stock)
+	s.Version = version.FindString(d.run.Versions[proxy.Name])
+	plan, err := proxy.Plan(s)
+	d.out.Notes = append(d.out.Notes, plan.Notes...)
+	if plan.Config != "" {
+		d.add(File{Name: plan.ConfigName, Install: plan.Install, Text: plan.Config})
+		d.Steps = append(d.Steps, plan.Apply)
 	}
-	if strings.HasSuffix(d.planned.Via.Kind, "-tls") {
-		s.Certificate, s.Key = "/etc/ssl/"+d.Name+"/fullchain.pem", "/etc/ssl/"+d.Name+"/privkey.pem"
-		d.note("Put your certificate in %s and its key in %s. nginx -t fails without them.", s.Certificate, s.Key)
-	}
-	// The directive for HTTP/2 depends on the version; the oldest form works in all.
-	s.Build = "version: nginx/" + cmp.Or(regexp.MustCompile(`\d+\.\d+\.\d+`).FindString(d.run.Versions["nginx"]), "1.22.0") + " http_v2_module"
-	text, err := nginx.Render(s)
-	if err != nil {
-		return err
-	}
-	inside := 0
-	if at := httpBlock.FindStringIndex(text); at != nil {
-		inside = at[1]
-	} else {
-		file.Install = "/etc/nginx/conf.d/" + d.Name + ".conf"
-	}
-	if strings.Contains(text, "${servebench_dollar}") {
-		text = text[:inside] + nginxDollar + text[inside:]
-	}
-	file.Text = text
-	d.add(file)
-	d.Steps = append(d.Steps, "nginx -t && systemctl reload-or-restart nginx")
-	return nil
+	return err
 }

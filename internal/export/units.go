@@ -4,16 +4,14 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
-	"net"
 	"path"
 	"regexp"
 	"slices"
-	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 var (
@@ -31,8 +29,7 @@ var (
 // A unit is what the systemd templates read.
 type unit struct {
 	*deployment
-	Command          string
-	Port, GOMAXPROCS string
+	Command, GOMAXPROCS string
 	// Env has the user's variables, and Secrets those of them that need a private file.
 	Env, Secrets map[string]string
 	State        bool // the app uses {dir}
@@ -71,35 +68,20 @@ func (d *deployment) addUnits(inherit *bool) error {
 
 // newUnit fills in the app's command and variables as the lab does, with production's values.
 func (d *deployment) newUnit() (*unit, error) {
-	app := d.planned.App
-	u := &unit{deployment: d, Env: map[string]string{}, Secrets: map[string]string{}, Backlog: d.spec().Backlog(),
-		State: strings.Contains(appText(app), "{dir}"), OwnRunDir: path.Dir(d.App.Addr) == "/run/"+d.Name, GOMAXPROCS: strconv.Itoa(d.cpus())}
-	if app.GOMAXPROCS > 0 {
-		u.GOMAXPROCS = strconv.Itoa(app.GOMAXPROCS)
-	}
-	host, port, socket := "127.0.0.1", "9000", d.App.Addr
-	if !d.App.Unix {
-		host, port, _ = net.SplitHostPort(d.App.Addr)
-		u.Port, socket = port, "/run/"+d.Name+"/app.sock"
-	}
-	values := map[string]string{
-		"host": host, "port": port, "addr": d.App.Addr, "socket": socket, "listen": d.App.URL, "dir": "/var/lib/" + d.Name,
-		"servebench": "/usr/local/bin/servebench", "gomaxprocs": u.GOMAXPROCS, "connections": strconv.Itoa(d.spec().Connections),
-	}
-	all := map[string]string{}
+	app, spec := d.planned.App, d.spec()
+	common := topology.Load{Connections: spec.Connections, Cores: d.planned.Cores}.Values(app, "/usr/local/bin/servebench")
+	u := &unit{deployment: d, Secrets: map[string]string{}, Backlog: spec.Backlog(), GOMAXPROCS: common["gomaxprocs"],
+		State: strings.Contains(appText(app), "{dir}"), OwnRunDir: path.Dir(d.App.Addr) == "/run/"+d.Name}
+	u.Command, u.Env = topology.Fill(strings.TrimSpace(app.Command), app.Env, d.At.Values(d.planned.Link()), common)
 	for name, value := range app.Env {
 		if !envName.MatchString(name) {
 			return nil, fmt.Errorf("systemd cannot set a variable named %q; rename it in the study", name)
 		}
-		all[name] = stack.FillText(value, values)
 		if strings.Contains(value, record.Mask) || namesService(app, value) {
-			u.Secrets[name] = all[name]
-		} else {
-			u.Env[name] = all[name]
+			u.Secrets[name] = u.Env[name]
+			delete(u.Env, name)
 		}
 	}
-	maps.Copy(all, values)
-	u.Command = strings.TrimSpace(stack.FillCommand(app.Command, all))
 	if !compound.MatchString(unquoted(u.Command)) {
 		u.Command = "exec " + u.Command
 	}

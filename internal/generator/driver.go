@@ -11,6 +11,7 @@ import (
 
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -95,11 +96,10 @@ func (d *driver) check(config load.Config, burst load.Burst) error {
 
 func noToolCan(config load.Config, burst load.Burst) string {
 	for _, t := range config.Targets {
-		scheme, _, _ := strings.Cut(strings.ToLower(t.URL), "://")
-		switch {
-		case strings.HasPrefix(scheme, "fcgi"):
+		switch e, _ := endpoint.Parse(t.URL); {
+		case e.FastCGI():
 			return "speak FastCGI"
-		case strings.HasSuffix(scheme, "+unix") || t.Path != "":
+		case e.Unix || t.Path != "":
 			return "take a unix socket from a target's URL"
 		}
 	}

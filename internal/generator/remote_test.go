@@ -282,6 +282,7 @@ func TestMergePoolsLatenciesAndSpansLateStarts(t *testing.T) {
 func TestRequestConfigAddresses(t *testing.T) {
 	for _, c := range []struct{ base, path, url, socket string }{
 		{"http://[::1]:80", "/a?b=%2F", "http://[::1]:80/a?b=%2F", ""},
+		{"fcgi://h", "/x", "fcgi://h:9000/x", ""},
 		{"https://h/old?x", "new", "https://h/new", ""},
 		{"https://h/old?x", "", "https://h/old?x", ""},
 		{"fcgi+unix:///run/a b%.sock", "/x", "fcgi+unix:///run/a%20b%25.sock", "/run/a b%.sock"},

@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -47,30 +48,19 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 }
 
 // aim sets the target's address, and returns the socket that base names, if any.
-// It works on text, so that both paths stay as the user spelled them.
 func aim(target *load.Target, base, path string) (socket string, err error) {
-	scheme, rest, found := strings.Cut(base, "://")
-	if !found {
-		return "", fmt.Errorf("URL %q has no scheme; write it as http://HOST:PORT/PATH", base)
+	e, err := endpoint.Parse(base)
+	if path = cmp.Or(path, e.Path); path != "" {
+		path = "/" + strings.TrimPrefix(path, "/")
 	}
-	if path != "" && !strings.HasPrefix(path, "/") {
-		path = "/" + path
-	}
-	unix := strings.HasSuffix(scheme, "+unix")
 	switch {
-	case unix && !strings.HasPrefix(rest, "/"):
-		return "", fmt.Errorf("URL %q has no absolute socket path; write it as %s:///PATH, with three slashes", base, scheme)
-	case scheme == "http+unix":
-		// In this form vegeta can take it too.
+	case !e.Unix:
+		target.URL = e.String() + path
+		return "", err
+	case e.FastCGI():
+		target.URL, target.Path = (&url.URL{Scheme: "fcgi+unix", Path: e.Addr}).String(), path
+	default: // in this form vegeta can take it too
 		target.URL = "http://localhost" + cmp.Or(path, "/")
-		return rest, nil
-	case unix:
-		target.URL, target.Path = (&url.URL{Scheme: scheme, Path: rest}).String(), path
-		return rest, nil
-	case path == "":
-		target.URL = base
-	default:
-		target.URL = scheme + "://" + rest[:strings.IndexAny(rest+"/", "/?#")] + path
 	}
-	return "", nil
+	return e.Addr, nil
 }

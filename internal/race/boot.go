@@ -1,7 +1,6 @@
 package race
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -12,12 +11,9 @@ import (
 	"sync"
 
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/warning"
 )
-
-// logLines is how much of a log goes with a failure.
-const logLines = 10
 
 // Boot is one life of a group's processes.
 type Boot struct {
@@ -73,20 +69,18 @@ func each(lanes []*Lane, do func(*Lane) error) error {
 // set off in random order, so that none is always the first to get its memory.
 func (b *Boot) launch(ctx context.Context) {
 	f := b.field
-	// Configs are the same in every boot, although the first may yet choose fewer connections.
-	f.lab.Starter.Expect(cmp.Or(f.Group.Connections, f.lab.mostConnections()), f.Group.Request)
 	entries := f.running()
-	servers, errs := make([]Server, len(entries)), make([]error, len(entries))
+	servers, errs := make([]runner.Server, len(entries)), make([]error, len(entries))
 	var wg sync.WaitGroup
 	for _, i := range f.rng.Perm(len(entries)) {
-		wg.Go(func() { servers[i], errs[i] = f.lab.Starter.Start(ctx, entries[i].Contender) })
+		wg.Go(func() { servers[i], errs[i] = f.lab.Runner.Start(ctx, entries[i].topology) })
 	}
 	wg.Wait()
 	for i, e := range entries {
 		switch {
 		case errs[i] == nil:
 			b.Lanes = append(b.Lanes, &Lane{field: f, boot: b, entry: e, server: servers[i]})
-			maps.Copy(f.versions, servers[i].Versions())
+			maps.Copy(f.versions, servers[i].Info().Versions)
 		case ctx.Err() == nil:
 			f.failStart(e, errs[i])
 		}
@@ -94,7 +88,7 @@ func (b *Boot) launch(ctx context.Context) {
 }
 
 func (f *Field) failStart(e *entry, err error) {
-	var failure *stack.StartError
+	var failure *runner.StartError
 	if !errors.As(err, &failure) {
 		e.drop(record.StatusFailed, err.Error(), nil)
 		return
@@ -140,18 +134,18 @@ func (l *Lane) retire() {
 		return
 	}
 	l.retired = true
-	l.entry.notePeaks(l.server.Inspect())
-	l.entry.lastLog = l.server.LogTail(logLines)
+	l.entry.notePeaks(l.server.Usage(runner.Footprint))
+	logs := l.server.Logs()
+	l.entry.lastLog, l.entry.Outside = logs.Tail, l.entry.Outside || logs.Outside
 	l.closeGenerator()
-	for _, note := range l.server.Notes() {
-		l.field.Warnings.Add(note, l.Name())
-		l.entry.Outside = l.entry.Outside || note.Code == "outside-processes"
+	for _, w := range logs.Warnings {
+		l.field.Warnings.Add(w, l.Name())
 	}
-	l.field.keepFiles(l.entry, l.server.Files())
+	l.field.keepFiles(l.entry, logs.Files)
 }
 
 // keepFiles stores the first boot's configs and the latest boot's logs.
-func (f *Field) keepFiles(e *entry, files []stack.File) {
+func (f *Field) keepFiles(e *entry, files []runner.File) {
 	first := e.Record.Configs == nil
 	if first {
 		e.Record.Configs = map[string]string{}

@@ -9,6 +9,7 @@ import (
 
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/load"
 )
 
@@ -116,7 +117,7 @@ func (l *Lane) gainsBy(ctx context.Context, few, more int) (bool, error) {
 	if f.lab.Source.Info().Driver {
 		turns = 1
 	}
-	l.server.Usage()
+	l.server.Usage(runner.CPUOnly)
 	l.used()
 	// The first burst gives the latency, by which the others are sized.
 	r, err := l.untimed(ctx, load.Burst{Duration: judge.FineSlice, Connections: few})

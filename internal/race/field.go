@@ -12,9 +12,9 @@ import (
 	"github.com/servebench/servebench/internal/answer"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
 )
 
@@ -52,7 +52,7 @@ type Field struct {
 func (l *Lab) Check(g study.Group) error {
 	// A proxy holds a client's connection and an upstream one for each.
 	need := spareFiles + g.Connections
-	if slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.Via.Proxy() != "" }) {
+	if slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.Via.Kind != study.Direct }) {
 		need += g.Connections
 	}
 	if l.OpenFiles > 0 && need > l.OpenFiles {
@@ -85,10 +85,10 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 		rng: rand.New(rand.NewPCG(uint64(l.Method.Seed), stream.Sum64())),
 	}
 	for _, c := range g.Contenders {
-		e := newEntry(c)
+		e := newEntry(l.Resolve(g, c))
 		f.entries, f.Entries = append(f.entries, e), append(f.Entries, e.Entry)
 		var missing *tools.MissingError
-		switch err := l.Starter.Prepare(ctx, c); {
+		switch err := l.Runner.Prepare(ctx, e.topology); {
 		case ctx.Err() != nil:
 			return nil, ctx.Err()
 		case errors.As(err, &missing):
@@ -135,7 +135,8 @@ func (f *Field) progress(activity string) {
 // entry is one contender across boots.
 type entry struct {
 	*judge.Entry
-	ref *answer.Reference
+	topology topology.Topology
+	ref      *answer.Reference
 	// warmFor is the warm-up that it needs in the boots after the first, and
 	// leastWarmup what an earlier race showed the first to need.
 	warmFor, leastWarmup time.Duration
@@ -148,11 +149,11 @@ type entry struct {
 	lastLog []string
 }
 
-func newEntry(c study.Contender) *entry {
-	e := &entry{Entry: &judge.Entry{Contender: c}}
-	e.Record = record.Contender{Name: c.Name(), App: c.App.Name, Via: c.Via.Name, Status: record.StatusOK}
-	for _, hop := range stack.Path(c) {
-		e.Record.Path = append(e.Record.Path, record.Hop{Tier: hop.Tier, Program: hop.Program, Link: hop.Link})
+func newEntry(t topology.Topology) *entry {
+	e := &entry{Entry: &judge.Entry{Contender: t.Contender}, topology: t}
+	e.Record = record.Contender{Name: t.Name(), App: t.App.Name, Via: t.Via.Name, Status: record.StatusOK}
+	for _, tier := range t.Tiers {
+		e.Record.Path = append(e.Record.Path, record.Hop{Tier: tier.Name, Program: tier.Program, Link: tier.Link})
 	}
 	return e
 }

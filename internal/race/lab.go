@@ -2,11 +2,12 @@
 // alike, warms them, and loads them in interleaved slices and without a break.
 // What it saw goes to package judge, uncorrected.
 //
-// It reaches servers through Starter and load through generator.Source, so its
-// tests need no process and no clock. It may import every stage but report and cli.
+// It reaches servers through runner.Runner and load through generator.Source, so its
+// tests need no process and no clock.
 package race
 
 import (
+	"cmp"
 	"context"
 	"time"
 
@@ -14,39 +15,12 @@ import (
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
-
-// Starter starts contenders.
-type Starter interface {
-	// Prepare finds a contender's tools and builds its app.
-	Prepare(ctx context.Context, c study.Contender) error
-	// Expect tells the servers that start from now on what load they will get.
-	Expect(connections int, request study.Request)
-	// Start is called for all of a group's contenders at once.
-	Start(ctx context.Context, c study.Contender) (Server, error)
-}
-
-// Server is one life of a contender's processes. *stack.Instance documents it.
-type Server interface {
-	URL() string
-	AppURL() string
-	CAPEM() []byte
-	CPU() time.Duration
-	Compiling() time.Duration
-	Usage() []stack.TierUsage
-	Inspect() []stack.TierUsage
-	WatchUpstream() func() (opened int64, ok bool)
-	Err() error
-	LogTail(n int) []string
-	Files() []stack.File
-	Notes() []warning.Warning
-	Versions() map[string]string
-	Stop()
-}
 
 // Machine is the host's clock and counters.
 type Machine interface {
@@ -67,7 +41,7 @@ type Machine interface {
 // Lab is what the groups of a study share.
 type Lab struct {
 	Method  study.Method
-	Starter Starter
+	Runner  runner.Runner
 	Source  generator.Source
 	Machine Machine
 	// Fetch sends one request; it is load.Fetch outside tests.
@@ -75,8 +49,8 @@ type Lab struct {
 
 	// GeneratorCPUs and ServerCPUs are empty where nothing is pinned.
 	GeneratorCPUs, ServerCPUs []int
-	// Threads is the most threads that a generator may use.
-	Threads int
+	// Threads is the most threads that a generator may use, and Workers what a server gets by default.
+	Threads, Workers int
 	// ServerCores is the CPU that the servers can have. SharedCPU says that the
 	// generator draws on it too.
 	ServerCores float64
@@ -94,6 +68,16 @@ type Lab struct {
 	Keep func(path string, data []byte)
 	// Progress, if set, hears what is being done and what fraction of the group is.
 	Progress func(activity string, done float64)
+
+	// sizedFor is the fewest connections that servers are set up for.
+	sizedFor int
+}
+
+// Resolve sizes a contender for a group. Its configs are the same in every boot,
+// although the first may yet choose fewer connections.
+func (l *Lab) Resolve(g study.Group, c study.Contender) topology.Topology {
+	connections := max(l.sizedFor, cmp.Or(g.Connections, l.mostConnections()))
+	return topology.Resolve(c, topology.Load{Connections: connections, Cores: l.Workers, Request: g.Request})
 }
 
 // Result is a group's record, with what the run as a whole keeps of it.

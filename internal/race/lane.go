@@ -3,13 +3,12 @@ package race
 import (
 	"context"
 	"errors"
-	"net/url"
 	"time"
 
 	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -29,7 +28,7 @@ type Lane struct {
 	field   *Field
 	boot    *Boot
 	entry   *entry
-	server  Server
+	server  runner.Server
 	gen     generator.Generator
 	retired bool
 	// loaded is its time under load in this boot.
@@ -47,7 +46,10 @@ func (l *Lane) Contender() study.Contender { return l.entry.Contender }
 func (l *Lane) OK() bool { return l.entry.OK() }
 
 // Inspect reads each tier's memory, descriptors and threads.
-func (l *Lane) Inspect() []stack.TierUsage { return l.server.Inspect() }
+func (l *Lane) Inspect() []runner.TierUsage { return l.server.Usage(runner.Footprint) }
+
+// GoApp says whether the app was built by Go.
+func (l *Lane) GoApp() bool { return l.server.Info().GoApp }
 
 // Drop takes the contender out of the race, as failed or invalid, and stops its
 // processes so that they cannot disturb the others.
@@ -59,7 +61,7 @@ func (l *Lane) Drop(status, reason string) {
 	if err := l.server.Err(); err != nil {
 		status, reason = record.StatusFailed, err.Error()
 	}
-	l.entry.drop(status, reason, l.server.LogTail(logLines))
+	l.entry.drop(status, reason, l.server.Logs().Tail)
 	l.retire()
 	l.server.Stop()
 }
@@ -70,31 +72,13 @@ func (l *Lane) checkAlive() {
 	}
 }
 
-// request is the group's, with the path of the app's URL if it has none.
-func (l *Lane) request() study.Request {
-	request := l.field.Group.Request
-	if request.Path == "" {
-		request.Path = pathOf(l.entry.App)
-	}
-	return request
-}
-
 // config is the request, aimed at this lane.
 func (l *Lane) config() (load.Config, error) {
-	cfg, err := generator.RequestConfig(l.request(), l.server.URL())
-	if ca := l.server.CAPEM(); ca != nil {
+	cfg, err := generator.RequestConfig(l.entry.topology.ClientRequest(), l.server.Info().URL)
+	if ca := l.server.Info().CAPEM; ca != nil {
 		cfg.CAPEM = ca
 	}
 	return cfg, err
-}
-
-// pathOf is the path in an app's URL, if it has one. That of a unix socket's URL is the socket.
-func pathOf(app study.App) string {
-	u, err := url.Parse(app.URL)
-	if err != nil || u.Host == "" {
-		return ""
-	}
-	return u.RequestURI()
 }
 
 // open gives the lane a generator that checks every response against the reference.

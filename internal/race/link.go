@@ -21,7 +21,7 @@ const linkRequests = int64(2 / judge.MostFailures)
 // checkLink watches a proxy's connections to the app under a little load.
 func (l *Lane) checkLink(ctx context.Context) error {
 	f := l.field
-	if l.entry.Via.Proxy() == "" {
+	if l.entry.topology.Proxy == nil {
 		return nil
 	}
 	defer l.hangUp()
@@ -55,7 +55,7 @@ func mayHaveRetried(opened, requests int64) bool {
 // nothing. An app may also close one in good order, so connections alone cannot tell.
 func (l *Lane) findDrops(ctx context.Context) {
 	f, machine := l.field, l.field.lab.Machine
-	cfg, err := generator.RequestConfig(l.request(), l.server.AppURL())
+	cfg, err := generator.RequestConfig(l.entry.topology.Request, l.server.Info().AppURL)
 	if err != nil {
 		return
 	}

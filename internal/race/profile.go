@@ -36,11 +36,11 @@ func (b *Boot) profile(ctx context.Context) error {
 }
 
 func (l *Lane) profile(ctx context.Context) ([]byte, error) {
-	request := l.field.Group.Request
+	request := l.entry.topology.Request
 	request.Method, request.Body, request.HTTP2 = http.MethodGet, nil, false
 	request.Path = fmt.Sprintf("/debug/pprof/profile?seconds=%d", profileSeconds)
 	request.Timeout += profileSeconds * time.Second
-	cfg, err := generator.RequestConfig(request, l.server.AppURL())
+	cfg, err := generator.RequestConfig(request, l.server.Info().AppURL)
 	if err != nil || l.gen == nil {
 		return nil, errors.Join(err, errors.New("no load to profile"))
 	}

@@ -14,7 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
 	"github.com/servebench/servebench/load"
@@ -163,7 +163,7 @@ func TestAFaultyContenderCannotWin(t *testing.T) {
 		status, reason string
 	}{
 		"no tool":         {racetest.App{PrepareErr: &tools.MissingError{Name: "nginx"}}, record.StatusSkipped, "servebench setup nginx"},
-		"no start":        {racetest.App{StartErr: &stack.StartError{Reason: "exited", Log: []string{"x"}}}, record.StatusFailed, "exited"},
+		"no start":        {racetest.App{StartErr: &runner.StartError{Reason: "exited", Log: []string{"x"}}}, record.StatusFailed, "exited"},
 		"dies":            {racetest.App{Rate: 50000, DiesAfter: 20000}, record.StatusFailed, "exited with status 1"},
 		"hangs":           {racetest.App{Rate: 50000, HangsAfter: 8}, record.StatusFailed, "stopped answering"},
 		"404":             {answering(always, 404, "no"), record.StatusInvalid, "status 404"},

@@ -30,7 +30,7 @@ func (f *Field) params() record.Params {
 		p.GOMAXPROCS = max(1, int(f.lab.ServerCores))
 	}
 	if p.Request == "" {
-		p.Request = cmp.Or(request.Method, http.MethodGet) + " " + cmp.Or(request.Path, pathOf(f.entries[0].App), "/")
+		p.Request = cmp.Or(request.Method, http.MethodGet) + " " + cmp.Or(f.entries[0].topology.Request.Path, "/")
 	}
 	return p
 }

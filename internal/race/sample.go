@@ -7,7 +7,7 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/load"
 )
 
@@ -15,8 +15,8 @@ import (
 type Sample struct {
 	generator.Result
 	Tally judge.Tally
-	// Tiers has the CPU that each tier, and each of its processes, used.
-	Tiers []stack.TierUsage
+	// Tiers has the CPU that each tier, and each of its workers, used.
+	Tiers []runner.TierUsage
 
 	cores float64
 }
@@ -55,7 +55,7 @@ func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 			return nil, err
 		}
 	}
-	before, rivalsBefore := l.server.Usage(), l.rivalsCPU()
+	before, rivalsBefore := l.server.Usage(runner.CPUOnly), l.rivalsCPU()
 	r, err := l.send(ctx, burst)
 	if err != nil {
 		return nil, err
@@ -65,7 +65,7 @@ func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 	l.used()
 	l.awaitRest(ctx, r.Duration)
 	rested, elapsed := l.used()
-	s := &Sample{Result: *r, Tiers: usedSince(before, l.server.Usage()), cores: l.field.lab.ServerCores}
+	s := &Sample{Result: *r, Tiers: usedSince(before, l.server.Usage(runner.CPUOnly)), cores: l.field.lab.ServerCores}
 	deferred := max(0, l.beyondBackground(rested, elapsed))
 	s.Tally = judge.Tally{OK: r.OK, Wall: r.Duration, CPU: max(0, totalCPU(s.Tiers)-rested+deferred), RestCPU: deferred, RivalsCPU: rivals}
 	return s, nil
@@ -83,7 +83,7 @@ func (l *Lane) rivalsCPU() (sum time.Duration) {
 // Describe gives one closed-loop sample the figures of a race: its throughput,
 // the cost of each tier, and the bottleneck.
 func (l *Lane) Describe(s *Sample) record.Contender {
-	e := newEntry(l.entry.Contender)
+	e := newEntry(l.entry.topology)
 	e.Boots, e.Total, e.Outside = []judge.Tally{s.Tally}, s.Result.Result, l.entry.Outside
 	e.addTiers(s.Tiers, s.Tally.CPU)
 	e.addGenerators(&s.Result)

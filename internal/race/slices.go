@@ -8,7 +8,7 @@ import (
 
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/load"
 )
 
@@ -24,7 +24,7 @@ const (
 type account struct {
 	*Lane
 	judge.Tally
-	before []stack.TierUsage
+	before []runner.TierUsage
 	// uncounted is CPU that it used for no counted slice.
 	uncounted time.Duration
 	// stretch is the point that is being filled, and latency its requests.
@@ -60,7 +60,7 @@ func (b *Boot) slices(ctx context.Context, length time.Duration) (map[*Lane]judg
 	}
 	var accounts []*account
 	for _, lane := range b.live() {
-		accounts = append(accounts, &account{Lane: lane, before: lane.server.Usage()})
+		accounts = append(accounts, &account{Lane: lane, before: lane.server.Usage(runner.CPUOnly)})
 		lane.used()
 	}
 	// The first round waits in any case, since what its contenders put off may not be known yet.
@@ -268,7 +268,7 @@ func (a *account) close(ctx context.Context) time.Duration {
 	a.chargeRest(a.used())
 	a.endStretch()
 	// The quick readings miss processes that were started meanwhile, and this one does not.
-	used := usedSince(a.before, a.server.Usage())
+	used := usedSince(a.before, a.server.Usage(runner.CPUOnly))
 	a.CPU, a.RestCPU = max(0, totalCPU(used)-a.uncounted), max(0, a.RestCPU)
 	e := a.entry
 	e.addTiers(used, a.CPU)

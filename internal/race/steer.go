@@ -5,7 +5,6 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/study"
 )
 
 // This file is for the commands that choose their own load: capacity, tune and soak.
@@ -18,17 +17,8 @@ const manyConnections = 1000
 func (l *Lab) ForOpenLoop() (*Lab, int) {
 	most := l.withinOpenFiles(max(manyConnections, l.mostConnections()))
 	wide := *l
-	wide.Starter = sizedStarter{l.Starter, most}
+	wide.sizedFor = most
 	return &wide, most
-}
-
-type sizedStarter struct {
-	Starter
-	least int
-}
-
-func (s sizedStarter) Expect(connections int, request study.Request) {
-	s.Starter.Expect(max(connections, s.least), request)
 }
 
 // Within returns a lab for a part of a larger job. Its activities, such as a

@@ -1,15 +1,16 @@
 package race
 
 import (
+	"maps"
 	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 )
 
-func totalCPU(tiers []stack.TierUsage) (sum time.Duration) {
+func totalCPU(tiers []runner.TierUsage) (sum time.Duration) {
 	for _, tier := range tiers {
 		sum += tier.CPU
 	}
@@ -17,21 +18,19 @@ func totalCPU(tiers []stack.TierUsage) (sum time.Duration) {
 }
 
 // usedSince subtracts two cumulative readings.
-func usedSince(before, after []stack.TierUsage) []stack.TierUsage {
+func usedSince(before, after []runner.TierUsage) []runner.TierUsage {
 	used := slices.Clone(after)
 	for i := range min(len(before), len(used)) {
 		used[i].CPU = max(0, used[i].CPU-before[i].CPU)
-		used[i].Processes = slices.Clone(used[i].Processes)
-		for j, now := range used[i].Processes {
-			if k := slices.IndexFunc(before[i].Processes, func(p stack.ProcessUsage) bool { return p.PID == now.PID }); k >= 0 {
-				used[i].Processes[j].CPU -= before[i].Processes[k].CPU
-			}
+		used[i].Workers = maps.Clone(used[i].Workers)
+		for worker := range used[i].Workers {
+			used[i].Workers[worker] -= before[i].Workers[worker]
 		}
 	}
 	return used
 }
 
-func (e *entry) tier(u stack.TierUsage) *judge.TierUse {
+func (e *entry) tier(u runner.TierUsage) *judge.TierUse {
 	i := slices.IndexFunc(e.Tiers, func(tier *judge.TierUse) bool { return tier.Name == u.Name })
 	if i < 0 {
 		i, e.Tiers = len(e.Tiers), append(e.Tiers, &judge.TierUse{Name: u.Name, Program: u.Program})
@@ -40,19 +39,15 @@ func (e *entry) tier(u stack.TierUsage) *judge.TierUse {
 }
 
 // addTiers divides the CPU that counts among the tiers, in proportion to what each used.
-func (e *entry) addTiers(used []stack.TierUsage, counted time.Duration) {
+func (e *entry) addTiers(used []runner.TierUsage, counted time.Duration) {
 	for _, u := range used {
 		tier := e.tier(u)
 		tier.CPU += time.Duration(float64(counted) * float64(u.CPU) / float64(max(1, totalCPU(used))))
-		var workers []time.Duration
-		for _, process := range u.Processes {
-			workers = append(workers, process.CPU)
-		}
-		tier.Workers = append(tier.Workers, workers)
+		tier.Workers = append(tier.Workers, slices.Sorted(maps.Values(u.Workers)))
 	}
 }
 
-func (e *entry) notePeaks(usage []stack.TierUsage) {
+func (e *entry) notePeaks(usage []runner.TierUsage) {
 	for _, u := range usage {
 		tier := e.tier(u)
 		tier.PeakMemory = max(tier.PeakMemory, u.PeakMemory, u.Memory)

@@ -7,6 +7,7 @@ import (
 
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/judge"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/load"
 )
 
@@ -112,7 +113,10 @@ func (l *Lane) warm(ctx context.Context, limit time.Duration, done func(*judge.W
 		}
 		w.Add(r.RPS(), r.Duration)
 		if (l.entry.compiles || l.field.Booted == 1) && w.Elapsed >= compilerRead {
-			cpu := l.server.Compiling()
+			var cpu time.Duration
+			for _, tier := range l.server.Usage(runner.Compilers) {
+				cpu += tier.Compiling
+			}
 			w.NoteCompiler(cpu)
 			l.entry.compiles, compilerRead = l.entry.compiles || cpu > 0, w.Elapsed+compilerPace
 		}

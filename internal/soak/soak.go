@@ -15,7 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -150,7 +150,7 @@ func (s *soaker) load(ctx context.Context, lane *race.Lane) (err error) {
 	return cmp.Or(err, saveErr)
 }
 
-func (s *soaker) note(second load.Second, before, after []stack.TierUsage) {
+func (s *soaker) note(second load.Second, before, after []runner.TierUsage) {
 	s.ok, s.failed = s.ok+second.OK, s.failed+second.Failed
 	next := sample{at: s.elapsed, width: max(second.Width, time.Microsecond), ok: second.OK, failed: second.Failed, latency: second.Latency.Clone()}
 	for i, tier := range after {

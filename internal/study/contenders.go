@@ -84,7 +84,7 @@ func (r *reader) viasOf(entry located[appEntry], shared []located[Via]) []locate
 	case app.URL != "":
 		vias = []located[Via]{{entry.at, Via{Name: Direct, Kind: Direct}}}
 	default:
-		for _, via := range DefaultVias(app.Speaks) {
+		for _, via := range app.DefaultVias() {
 			vias = append(vias, located[Via]{entry.at, via})
 		}
 	}

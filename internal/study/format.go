@@ -3,6 +3,8 @@ package study
 import (
 	"fmt"
 	"time"
+
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // FormatVersion is the version of the study file format that this program reads.
@@ -56,7 +58,7 @@ var appShape = exclusive("command", "url", object(
 	key("ref", "Build and run the app as of this git branch, tag or commit, in a temporary copy of its repository.",
 		plainText, func(a *appEntry) *string { return &a.Ref }),
 	key("speaks", "The links that the app can listen on. Default: http.",
-		setOf(link), func(a *appEntry) *[]Link { return &a.Speaks }),
+		setOf(link), func(a *appEntry) *[]endpoint.Link { return &a.Speaks }),
 	key("ready", "A path that answers with a status below 400 once the app is ready.",
 		urlPath, func(a *appEntry) *string { return &a.Ready }),
 	key("start_timeout", "How long the app may take to become ready.",
@@ -120,15 +122,15 @@ var viaShape = shape[Via]{
 }
 
 var serviceShape = exclusive("seed", "seed_file", object(
-	key("name", "Names the service; an app's command and env reach it as {NAME.addr}, or {NAME.dsn} for MariaDB.",
+	key("name", "Names the service; an app's command and env reach it as {NAME.addr}, or {NAME.url} for a database.",
 		plainText, func(s *Service) *string { return &s.Name }),
-	key("kind", "mariadb, or command for any other program. Default: command.",
-		oneOf("kind of service", ServiceMariaDB, ServiceCommand), func(s *Service) *string { return &s.Kind }),
+	key("kind", "A program that servebench sets up, or command for any other. Default: command.",
+		oneOf("kind of service", ServiceKinds()...), func(s *Service) *string { return &s.Kind }),
 	key("command", "Starts the service, through sh, with its own {port}, {addr} and {dir}.",
 		plainText, func(s *Service) *string { return &s.Command }),
-	key("seed", "SQL that MariaDB runs once, before the first boot.",
+	key("seed", "What the service runs once, before the first boot, such as SQL.",
 		plainText, func(s *Service) *string { return &s.Seed }),
-	key("seed_file", "A file with that SQL.",
+	key("seed_file", "A file with that text.",
 		fileText, func(s *Service) *string { return &s.Seed }),
 ))
 

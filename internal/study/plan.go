@@ -1,11 +1,12 @@
 // Package study holds the plan of an experiment as plain data. Flags, study
-// files and the built-in suites all produce a Study. It starts nothing, and
-// imports no other package of this module but load, for its parsers.
+// files and the built-in suites all produce a Study. It starts nothing.
 package study
 
 import (
 	"cmp"
 	"time"
+
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // Study is a list of groups, and the method that they share.
@@ -131,17 +132,6 @@ type Contender struct {
 // Name is APP/VIA.
 func (c Contender) Name() string { return c.App.Name + "/" + c.Via.Name }
 
-// Link is a protocol on a kind of socket.
-type Link string
-
-// The four links.
-const (
-	HTTP     Link = "http"
-	HTTPUnix Link = "http-unix"
-	FCGI     Link = "fcgi"
-	FCGIUnix Link = "fcgi-unix"
-)
-
 // App is a program that answers requests. It has a Command or a URL.
 type App struct {
 	Name string `json:"name"`
@@ -156,8 +146,8 @@ type App struct {
 	Ref    string `json:"ref,omitempty"`
 	Commit string `json:"commit,omitempty"`
 	// Build is run by sh, once, before the first boot.
-	Build  string `json:"build,omitempty"`
-	Speaks []Link `json:"speaks,omitempty"`
+	Build  string          `json:"build,omitempty"`
+	Speaks []endpoint.Link `json:"speaks,omitempty"`
 	// Ready is a path that answers with a status below 400 once the app is ready.
 	Ready        string        `json:"ready,omitempty"`
 	StartTimeout time.Duration `json:"start_timeout,omitempty"`
@@ -171,9 +161,9 @@ type App struct {
 // Service is a backing program. Each contender gets its own, as a tier.
 type Service struct {
 	Name string `json:"name"`
-	// Kind is "mariadb", or "command" for any other program.
+	// Kind is one of ServiceKinds.
 	Kind string `json:"kind"`
-	// Seed is SQL that a MariaDB runs once, before the first boot.
+	// Seed is what the service runs once, such as SQL, before the first boot.
 	Seed string `json:"seed,omitempty"`
 	// Command is run by sh, with its own {port}, {addr} and {dir}.
 	Command string `json:"command,omitempty"`
@@ -183,8 +173,7 @@ type Service struct {
 type Via struct {
 	// Name labels the via; it is the Kind unless the study says otherwise.
 	Name string `json:"name"`
-	// Kind is direct, nginx-http, nginx-http-unix, nginx-fcgi, nginx-fcgi-unix,
-	// nginx-tls, caddy-http, caddy-fcgi, haproxy-http or go-proxy.
+	// Kind is one of ViaKinds.
 	Kind     string   `json:"kind"`
 	Settings Settings `json:"settings"`
 }

@@ -9,6 +9,9 @@ import (
 	"slices"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/internal/programs"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // Limits on a study.
@@ -21,11 +24,16 @@ const (
 	maxDuration = 30 * 24 * time.Hour
 )
 
-// Kinds of service.
-const (
-	ServiceMariaDB = "mariadb"
-	ServiceCommand = "command"
-)
+// ServiceCommand is the kind of service that the user's own command starts.
+const ServiceCommand = "command"
+
+// ServiceKinds names every kind of service.
+func ServiceKinds() (names []string) {
+	for _, service := range programs.Services {
+		names = append(names, service.Name)
+	}
+	return append(names, ServiceCommand)
+}
 
 // Error is bad input: a study that cannot be run as it is written.
 type Error struct {
@@ -205,22 +213,21 @@ func checkEnvName(name string) error {
 	return nil
 }
 
-func checkURL(url string) error {
-	scheme, rest, _ := strings.Cut(url, "://")
-	if url != "" && (rest == "" || urlLinks[strings.ToLower(scheme)] == "") {
-		return errors.New("an app's URL is http://HOST:PORT, https://HOST:PORT, fcgi://HOST:PORT, http+unix:///PATH or fcgi+unix:///PATH")
+func checkURL(url string) (err error) {
+	if url != "" {
+		_, err = endpoint.Parse(url)
 	}
-	return nil
+	return err
 }
 
 func (s Service) validate() error {
-	switch kinds := []string{ServiceMariaDB, ServiceCommand}; {
+	switch kinds := ServiceKinds(); {
 	case !slices.Contains(kinds, s.Kind):
 		return Unknown("kind of service", s.Kind, kinds)
 	case (s.Kind == ServiceCommand) != (s.Command != ""):
-		return fmt.Errorf("the service %s needs either a command or kind: mariadb", s.Name)
+		return fmt.Errorf("the service %s needs either a command or a kind, such as %s", s.Name, kinds[0])
 	case s.Kind == ServiceCommand && s.Seed != "":
-		return fmt.Errorf("the service %s has a seed, which only MariaDB runs; load the data in its command", s.Name)
+		return fmt.Errorf("the service %s has a seed, which a command does not get; load the data in the command", s.Name)
 	}
 	return checkVariable("service", s.Name)
 }

@@ -9,6 +9,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -27,7 +28,7 @@ var (
 	duration   = parsed(timeSchema, parseDuration)
 
 	threads = parsed(orPlaceholder(schema{"type": "integer", "minimum": 1, "maximum": maxWorkers}, schema{"const": "all"}), ParseGOMAXPROCS)
-	link    = converted(oneOf("link", Links()...), func(name string) Link { return Link(name) })
+	link    = converted(oneOf("link", Links()...), func(name string) endpoint.Link { return endpoint.Link(name) })
 	rate    = parsed(orPlaceholder(schema{"type": "number", "exclusiveMinimum": 0}, pattern(`^[0-9.]+[kKM/]`)), load.ParseRate)
 	seed    = parsed(orPlaceholder(schema{"type": "integer"}), parseSeed)
 	cpus    = checked(plainText, checkCPUs)

@@ -7,38 +7,14 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+
+	"github.com/servebench/servebench/internal/programs"
+	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // Direct is the kind of via that has no proxy.
 const Direct = "direct"
-
-// viaKind is one row of the table of vias.
-type viaKind struct {
-	name  string
-	proxy string
-	link  Link
-	// settings are the keys that the kind acts on. Any other is refused, since a
-	// setting that is silently ignored would mislabel a contender.
-	settings string
-}
-
-const nginxSettings = "workers pool buffering gzip template"
-
-// viaKinds starts with the five default vias.
-var viaKinds = []viaKind{
-	{Direct, "", HTTP, ""},
-	{"nginx-http", "nginx", HTTP, nginxSettings},
-	{"nginx-http-unix", "nginx", HTTPUnix, nginxSettings},
-	{"nginx-fcgi", "nginx", FCGI, nginxSettings + " params"},
-	{"nginx-fcgi-unix", "nginx", FCGIUnix, nginxSettings + " params"},
-	{"nginx-tls", "nginx", HTTP, nginxSettings},
-	{"caddy-http", "caddy", HTTP, "workers pool buffering gzip"},
-	{"caddy-fcgi", "caddy", FCGI, "workers buffering gzip params"},
-	{"haproxy-http", "haproxy", HTTP, "workers pool gzip"},
-	{"go-proxy", "go-proxy", HTTP, "workers pool stock"},
-}
-
-const defaultVias = 5
 
 // Limits on a via's settings.
 const (
@@ -48,9 +24,11 @@ const (
 
 // ViaKinds names every kind of via.
 func ViaKinds() []string {
-	names := make([]string, len(viaKinds))
-	for i, kind := range viaKinds {
-		names[i] = kind.name
+	names := []string{Direct}
+	for _, proxy := range programs.Proxies {
+		for _, via := range proxy.Vias {
+			names = append(names, via.Name)
+		}
 	}
 	return names
 }
@@ -63,39 +41,30 @@ func NewVia(name string) (Via, error) {
 	return Via{Name: name, Kind: name}, nil
 }
 
-// DefaultVias returns those of the five default vias that an app can serve.
-// An app that names no link speaks HTTP.
-func DefaultVias(speaks []Link) []Via {
-	if len(speaks) == 0 {
-		speaks = []Link{HTTP}
-	}
-	var vias []Via
-	for _, kind := range viaKinds[:defaultVias] {
-		if slices.Contains(speaks, kind.link) {
-			vias = append(vias, Via{Name: kind.name, Kind: kind.name})
+// DefaultVias returns those of the default vias that the app can serve.
+func (a App) DefaultVias() (vias []Via) {
+	for _, name := range ViaKinds() {
+		if via := (Via{Name: name, Kind: name}); via.kind().Default && slices.Contains(a.Links(), via.Link()) {
+			vias = append(vias, via)
 		}
 	}
 	return vias
 }
 
-func (v Via) kind() viaKind {
-	for _, kind := range viaKinds {
-		if kind.name == v.Kind {
-			return kind
-		}
+func (v Via) kind() program.Via {
+	if v.Kind == Direct {
+		return program.Via{Link: endpoint.HTTP, Default: true}
 	}
-	return viaKind{}
+	kind, _ := programs.Via(v.Kind)
+	return kind
 }
 
 // Link is the link on which the via reaches the app.
-func (v Via) Link() Link { return v.kind().link }
-
-// Proxy is nginx, caddy, haproxy or go-proxy, and "" for direct.
-func (v Via) Proxy() string { return v.kind().proxy }
+func (v Via) Link() endpoint.Link { return v.kind().Link }
 
 // Takes reports whether the via acts on the setting with that key.
 func (v Via) Takes(key string) bool {
-	return slices.Contains(strings.Fields(v.kind().settings), key)
+	return slices.Contains(strings.Fields(v.kind().Settings), key)
 }
 
 // Validate checks the via's name, kind and settings.
@@ -122,7 +91,7 @@ func (v Via) checkTakes(key string) error {
 	case v.Kind == Direct:
 		return fmt.Errorf("direct has no proxy for %q to act on; remove the setting", key)
 	default:
-		return fmt.Errorf("%s has no setting %q; it takes %s", v.Kind, key, list(strings.Fields(v.kind().settings)))
+		return fmt.Errorf("%s has no setting %q; it takes %s", v.Kind, key, list(strings.Fields(v.kind().Settings)))
 	}
 }
 
@@ -216,53 +185,31 @@ func (s Settings) validate() error {
 
 // Links names the four links.
 func Links() []string {
-	return []string{string(HTTP), string(HTTPUnix), string(FCGI), string(FCGIUnix)}
+	return []string{string(endpoint.HTTP), string(endpoint.HTTPUnix), string(endpoint.FCGI), string(endpoint.FCGIUnix)}
 }
 
 // ParseLink reads the name of a link.
-func ParseLink(name string) (Link, error) {
+func ParseLink(name string) (endpoint.Link, error) {
 	if !slices.Contains(Links(), name) {
 		return "", Unknown("link", name, Links())
 	}
-	return Link(name), nil
+	return endpoint.Link(name), nil
 }
-
-// urlLinks gives the link for each scheme that an app's URL may have.
-var urlLinks = map[string]Link{"http": HTTP, "https": HTTP, "http+unix": HTTPUnix, "fcgi": FCGI, "fcgi+unix": FCGIUnix}
 
 // Links are those that the app can be reached on: its URL's, or else those
 // that it speaks, which by default is HTTP.
-func (a App) Links() []Link {
-	if scheme, _, ok := strings.Cut(a.URL, "://"); ok {
-		return []Link{urlLinks[strings.ToLower(scheme)]}
+func (a App) Links() []endpoint.Link {
+	if running, err := endpoint.Parse(a.URL); err == nil {
+		return []endpoint.Link{running.Link()}
 	}
-	if len(a.Speaks) == 0 {
-		return []Link{HTTP}
-	}
-	return a.Speaks
+	return orElse(a.Speaks, endpoint.HTTP)
 }
 
 // Link is the link that the app listens on. The generator speaks all four, so
 // direct reaches an app without HTTP on the first link that it has.
-func (c Contender) Link() Link {
-	if links := c.App.Links(); c.Via.Kind == Direct && !slices.Contains(links, HTTP) {
+func (c Contender) Link() endpoint.Link {
+	if links := c.App.Links(); c.Via.Kind == Direct && !slices.Contains(links, endpoint.HTTP) {
 		return links[0]
 	}
 	return c.Via.Link()
-}
-
-// Programs names the outside programs without which the contender is skipped.
-func (c Contender) Programs() []string {
-	names := slices.Clone(c.App.Requires)
-	// go-proxy is a part of servebench.
-	if proxy := c.Via.Proxy(); proxy != "" && proxy != "go-proxy" {
-		names = append(names, proxy)
-	}
-	for _, service := range c.App.Services {
-		if service.Kind == ServiceMariaDB {
-			names = append(names, "mariadbd", "mariadb-install-db", "mariadb")
-		}
-	}
-	slices.Sort(names)
-	return slices.Compact(names)
 }

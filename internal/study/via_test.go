@@ -3,6 +3,8 @@ package study
 import (
 	"strings"
 	"testing"
+
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 func TestNearest(t *testing.T) {
@@ -32,9 +34,9 @@ func TestSetLeavesCopiesAlone(t *testing.T) {
 
 func TestDirectTakesTheLinkThatTheAppHas(t *testing.T) {
 	direct, _ := NewVia(Direct)
-	equal(t, Contender{App{Speaks: []Link{FCGIUnix, HTTP}}, direct}.Link(), HTTP)
-	equal(t, Contender{App{Speaks: []Link{FCGIUnix}}, direct}.Link(), FCGIUnix)
-	equal(t, Contender{App{URL: "fcgi://127.0.0.1:9000"}, direct}.Link(), FCGI)
+	equal(t, Contender{App{Speaks: []endpoint.Link{endpoint.FCGIUnix, endpoint.HTTP}}, direct}.Link(), endpoint.HTTP)
+	equal(t, Contender{App{Speaks: []endpoint.Link{endpoint.FCGIUnix}}, direct}.Link(), endpoint.FCGIUnix)
+	equal(t, Contender{App{URL: "fcgi://127.0.0.1:9000"}, direct}.Link(), endpoint.FCGI)
 }
 
 func TestValidateRefusesPlansFromFlags(t *testing.T) {

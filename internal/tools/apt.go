@@ -85,10 +85,10 @@ func aptDownload(ctx context.Context, manager string, b *bundle, archives string
 		}
 	}
 	args := []string{"install", "--download-only", "--reinstall", "--yes"}
-	if b.selfContained {
+	if b.SelfContained {
 		args = append(args, "-o", "Dir::State::status="+stamp) // an empty file: nothing is installed
 	}
-	if err := apt(append(args, b.apt...)...); err != nil {
+	if err := apt(append(args, b.Apt...)...); err != nil {
 		os.Remove(stamp)
 		return errors.Join(updateErr, err)
 	}

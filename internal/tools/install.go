@@ -3,19 +3,16 @@ package tools
 import (
 	"cmp"
 	"context"
-	"embed"
 	"errors"
 	"fmt"
 	"io"
+	"io/fs"
 	"os"
 	"os/exec"
 	"path/filepath"
 	"slices"
 	"strings"
 )
-
-//go:embed launchers
-var launchers embed.FS
 
 // Install fetches a tool into the cache, unless Find already finds it. It needs
 // no root, and neither installs nor starts a service. It tells progress what it
@@ -25,10 +22,10 @@ func Install(ctx context.Context, name string, progress io.Writer) error {
 		return nil
 	}
 	t := lookup(name)
-	if t.bundle == nil {
+	if t.Bundle == nil {
 		return fmt.Errorf("%s is not a tool that servebench can fetch", name)
 	}
-	unlock, err := Lock(ctx, "bundle-"+t.bundle.name)
+	unlock, err := Lock(ctx, "bundle-"+t.Bundle.Name)
 	if err != nil {
 		return err
 	}
@@ -39,15 +36,15 @@ func Install(ctx context.Context, name string, progress io.Writer) error {
 
 	var failures []error
 	var absent []string
-	for _, s := range sourcesOf(t.bundle) {
+	for _, s := range sourcesOf(t.Bundle) {
 		manager, ok := s.manager()
 		if !ok {
 			absent = append(absent, s.needs)
 			continue
 		}
-		fmt.Fprintf(progress, "fetching %s with %s\n", t.bundle.name, filepath.Base(manager))
-		err := installFrom(ctx, s, manager, t.bundle)
-		if err == nil && t.bundle.newest && s.unpacked {
+		fmt.Fprintf(progress, "fetching %s with %s\n", t.Bundle.Name, filepath.Base(manager))
+		err := installFrom(ctx, s, manager, t.Bundle)
+		if err == nil && t.Bundle.Newest && s.unpacked {
 			fmt.Fprintf(progress, "note: %s is only the distribution's version; a newer one needs micromamba, conda or brew\n", name)
 		}
 		if err == nil || ctx.Err() != nil {
@@ -69,7 +66,7 @@ func installFrom(ctx context.Context, s source, manager string, b *bundle) error
 	if err != nil {
 		return err
 	}
-	root, bin := filepath.Join(cache, "pkg", b.name), filepath.Join(cache, "bin")
+	root, bin := filepath.Join(cache, "pkg", b.Name), filepath.Join(cache, "bin")
 	if err := errors.Join(os.RemoveAll(root), os.MkdirAll(filepath.Dir(root), 0o755), os.MkdirAll(bin, 0o755)); err != nil {
 		return unwritable(err)
 	}
@@ -77,7 +74,7 @@ func installFrom(ctx context.Context, s source, manager string, b *bundle) error
 		return err
 	}
 	for _, t := range catalog {
-		if t.bundle != b {
+		if t.Bundle != b {
 			continue
 		}
 		script, err := launcherFor(t, root, s.unpacked)
@@ -105,23 +102,19 @@ func launcherFor(t tool, root string, unpacked bool) (string, error) {
 		// A script such as npm finds its interpreter on PATH.
 		script += `export PATH="${PATH:+$PATH:}$root/bin"` + "\n"
 	}
-	if unpacked && t.launcher != "" {
-		body, err := launchers.ReadFile("launchers/" + t.launcher)
-		return script + string(body), err
+	if unpacked && t.Launcher != "" {
+		return script + t.Launcher, nil
 	}
 	return script + `exec "$program" "$@"` + "\n", nil
 }
 
 func programIn(root string, t tool) (string, error) {
-	pattern := cmp.Or(t.program, t.name)
+	pattern := cmp.Or(t.File, t.Name)
 	// Where there are two, the one in bin is a script that assumes a system-wide install.
-	for _, dir := range []string{"usr/lib/" + t.name, "usr/sbin", "sbin", "usr/bin", "bin"} {
-		entries, _ := os.ReadDir(filepath.Join(root, dir))
-		for _, entry := range entries {
-			if ok, _ := filepath.Match(pattern, entry.Name()); !ok {
-				continue
-			}
-			if path, err := exec.LookPath(filepath.Join(root, dir, entry.Name())); err == nil {
+	for _, dir := range []string{cmp.Or(t.Dir, "usr/sbin"), "sbin", "usr/bin", "bin"} {
+		files, _ := fs.Glob(os.DirFS(root), dir+"/"+pattern)
+		for _, file := range files {
+			if path, err := exec.LookPath(filepath.Join(root, file)); err == nil {
 				return path, nil
 			}
 		}
@@ -131,7 +124,7 @@ func programIn(root string, t tool) (string, error) {
 
 // publish puts a launcher in bin once it has been seen to start its program.
 func publish(ctx context.Context, t tool, script, bin string) error {
-	draft := filepath.Join(bin, "."+t.name)
+	draft := filepath.Join(bin, "."+t.Name)
 	if err := os.WriteFile(draft, []byte(script), 0o755); err != nil {
 		return unwritable(err)
 	}
@@ -140,9 +133,9 @@ func publish(ctx context.Context, t tool, script, bin string) error {
 	var exit *exec.ExitError
 	// The shell and the loader use 126 and 127 for a program that cannot start.
 	if err != nil && (!errors.As(err, &exit) || slices.Contains([]int{-1, 126, 127}, exit.ExitCode())) {
-		return fmt.Errorf("the fetched %s does not start: %w\n%s", t.name, err, lastLines(out))
+		return fmt.Errorf("the fetched %s does not start: %w\n%s", t.Name, err, lastLines(out))
 	}
-	return os.Rename(draft, filepath.Join(bin, t.name))
+	return os.Rename(draft, filepath.Join(bin, t.Name))
 }
 
 func quote(s string) string { return "'" + strings.ReplaceAll(s, "'", `'\''`) + "'" }

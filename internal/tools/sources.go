@@ -17,21 +17,21 @@ type source struct {
 
 var (
 	goSource = source{needs: "Go", programs: []string{"go"}, fetch: fetchGo,
-		has: func(b *bundle) bool { return b.goPkg != "" }}
+		has: func(b *bundle) bool { return b.Go != "" }}
 	aptSource = source{needs: "apt-get", programs: []string{"apt-get"}, fetch: fetchApt, unpacked: true,
-		has: func(b *bundle) bool { return len(b.apt) > 0 }}
+		has: func(b *bundle) bool { return len(b.Apt) > 0 }}
 	pipSource = source{needs: "Python's pip", programs: []string{"python3"}, fetch: fetchPip,
-		has: func(b *bundle) bool { return b.pip != "" }}
+		has: func(b *bundle) bool { return b.Pip != "" }}
 	condaSource = source{needs: "conda", programs: []string{"micromamba", "mamba", "conda"}, fetch: fetchConda,
-		has: func(b *bundle) bool { return b.conda != "" }}
+		has: func(b *bundle) bool { return b.Conda != "" }}
 	brewSource = source{needs: "Homebrew", programs: []string{"brew"}, fetch: fetchBrew,
-		has: func(b *bundle) bool { return b.brew != "" }}
+		has: func(b *bundle) bool { return b.Brew != "" }}
 )
 
 // sourcesOf lists the sources that have a bundle, best first.
 func sourcesOf(b *bundle) []source {
 	order := []source{goSource, aptSource, pipSource, condaSource, brewSource}
-	if b.newest {
+	if b.Newest {
 		order = []source{condaSource, brewSource, aptSource}
 	}
 	var sources []source
@@ -54,12 +54,12 @@ func (s source) manager() (path string, ok bool) {
 
 func fetchGo(ctx context.Context, manager string, b *bundle, root string) error {
 	env := []string{"GOBIN=" + filepath.Join(root, "bin"), "GOFLAGS=", "GOOS=", "GOARCH=", "CGO_ENABLED=0"}
-	_, err := Run(ctx, filepath.Dir(root), env, manager, "install", "-ldflags=-s -w", b.goPkg)
+	_, err := Run(ctx, filepath.Dir(root), env, manager, "install", "-ldflags=-s -w", b.Go)
 	return err
 }
 
 func fetchPip(ctx context.Context, manager string, b *bundle, root string) error {
-	_, err := Run(ctx, filepath.Dir(root), nil, manager, "-m", "pip", "install", "--only-binary=:all:", "--target", root, b.pip)
+	_, err := Run(ctx, filepath.Dir(root), nil, manager, "-m", "pip", "install", "--only-binary=:all:", "--target", root, b.Pip)
 	return err
 }
 
@@ -72,16 +72,16 @@ func fetchConda(ctx context.Context, manager string, b *bundle, root string) err
 	downloads := filepath.Join(filepath.Dir(root), ".conda")
 	env := []string{"MAMBA_ROOT_PREFIX=" + downloads, "CONDA_PKGS_DIRS=" + filepath.Join(downloads, "pkgs")}
 	_, err = Run(ctx, filepath.Dir(root), env, manager, "create", "--yes", "--quiet", "--prefix", root,
-		"--override-channels", "--channel", "conda-forge", b.conda)
+		"--override-channels", "--channel", "conda-forge", b.Conda)
 	return err
 }
 
 // fetchBrew leaves the files in Homebrew's prefix, since its programs cannot move.
 func fetchBrew(ctx context.Context, manager string, b *bundle, root string) error {
-	if _, err := Run(ctx, "", nil, manager, "install", "--formula", b.brew); err != nil {
+	if _, err := Run(ctx, "", nil, manager, "install", "--formula", b.Brew); err != nil {
 		return err
 	}
-	prefix, err := Run(ctx, "", nil, manager, "--prefix", b.brew)
+	prefix, err := Run(ctx, "", nil, manager, "--prefix", b.Brew)
 	if err != nil {
 		return err
 	}

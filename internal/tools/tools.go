@@ -1,5 +1,5 @@
 // Package tools finds the programs that servebench drives, and fetches missing
-// ones into the user's cache. It imports no other package of this module.
+// ones into the user's cache. A proxy or a service describes its own in its folder.
 package tools
 
 import (
@@ -45,7 +45,7 @@ func BinDir() (string, error) {
 // Find returns the path of a program, from PATH or else from the cache.
 // The error is a *MissingError.
 func Find(name string) (string, error) {
-	for _, candidate := range append([]string{name}, lookup(name).aliases...) {
+	for _, candidate := range append([]string{name}, lookup(name).Aliases...) {
 		if path, ok := onSystem(candidate); ok {
 			return path, nil
 		}
@@ -86,7 +86,7 @@ var (
 // when the program is missing or does not tell.
 func Version(ctx context.Context, name string) string {
 	path, err := Find(name)
-	if err != nil || lookup(name).versionless {
+	if err != nil || lookup(name).Versionless {
 		return ""
 	}
 	out, _ := askVersion(ctx, path, lookup(name))
@@ -98,7 +98,7 @@ func Version(ctx context.Context, name string) string {
 func askVersion(ctx context.Context, path string, t tool) ([]byte, error) {
 	ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 	defer cancel()
-	cmd := exec.CommandContext(ctx, path, cmp.Or(t.versionFlag, "--version"))
+	cmd := exec.CommandContext(ctx, path, cmp.Or(t.VersionFlag, "--version"))
 	cmd.WaitDelay = time.Second
 	return cmd.CombinedOutput()
 }

@@ -176,3 +176,12 @@ func TestUnpackedFilesPointAtEachOtherButNotAtGlibc(t *testing.T) {
 		t.Error("the unpacked glibc would be loaded")
 	}
 }
+
+func TestEveryLauncherIsInUse(t *testing.T) {
+	files, _ := launchers.ReadDir("launchers")
+	for _, file := range files {
+		if !slices.ContainsFunc(catalog, func(t tool) bool { return t.Launcher == launcher(file.Name()) }) {
+			t.Errorf("no tool has %s", file.Name())
+		}
+	}
+}

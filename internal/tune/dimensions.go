@@ -8,7 +8,8 @@ import (
 	"strconv"
 	"strings"
 
-	"github.com/servebench/servebench/internal/stack"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 // The dimensions that every app may have. A knob is one more, under its own name.
@@ -79,14 +80,17 @@ func (s *Space) dimensions(at site) (all []dimension) {
 		kinds = append(kinds, other.Kind)
 	}
 	add(link, via.Kind, kinds...)
-	now := stack.Effective(via, at.connections, nil).Values()
+	now := topology.Resolve(s.start, topology.Load{Connections: at.connections, Cores: cores}).Settings.Values()
+	// usual is what a via with no settings gets on so many cores.
+	usual := func(setting string, cores int) string {
+		plain := study.Contender{App: app, Via: study.Via{Kind: via.Kind}}
+		return topology.Resolve(plain, topology.Load{Connections: at.connections, Cores: cores}).Settings.Values()[setting]
+	}
 	if via.Takes(workers) {
-		usual := func(n int) int { return stack.UsualWorkers(via, n) }
-		add(workers, cmp.Or(numberOrNone(via.Settings.Workers), strconv.Itoa(usual(cores))),
-			numbers(1, usual(max(1, cores/2)), usual(cores), usual(2*cores))...)
+		add(workers, now[workers], "1", usual(workers, cores/2), usual(workers, cores), usual(workers, 2*cores))
 	}
 	if via.Takes(pool) {
-		add(pool, cmp.Or(now[pool], "stock"), numbers(stack.DefaultPool(at.connections), 16, 0)...)
+		add(pool, cmp.Or(now[pool], "stock"), usual(pool, cores), "16", "0")
 	}
 	if via.Takes(buffering) {
 		add(buffering, now[buffering], "true", "false")

@@ -9,6 +9,7 @@ import (
 	"strings"
 
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 // mostKnobValues keeps a search within what a budget of minutes can tell apart.
@@ -145,7 +146,7 @@ func (s *Space) set(c study.Contender, name, value string) (_ study.Contender, e
 		c.App.GOMAXPROCS, err = study.ParseGOMAXPROCS(value)
 	case name == gogc || s.isKnob(name):
 		c.App = withEnv(c.App, name, value)
-	case c.Via.Proxy() == "":
+	case c.Via.Kind == study.Direct:
 		err = fmt.Errorf("%s has no proxy for %s to act on; add --via nginx-http", c.Name(), name)
 	default:
 		err = c.Via.Settings.Set(name, value)
@@ -183,14 +184,16 @@ func (s *Space) relink(old study.Via, kind string) (study.Via, error) {
 // in the study. A proxy is there for a reason, and so are TLS and the user's own
 // template, so no via that lacks them is listed.
 func (s *Space) findVias() {
-	start := s.start
-	endsTLS := func(v study.Via) bool { return strings.HasSuffix(v.Kind, "-tls") }
+	resolve := func(via study.Via) topology.Topology {
+		return topology.Resolve(study.Contender{App: s.start.App, Via: via}, topology.Load{})
+	}
+	start := resolve(s.start.Via)
 	if start.Via.Settings.Template != "" {
 		return
 	}
 	add := func(via study.Via) {
 		listed := slices.ContainsFunc(s.vias, func(v study.Via) bool { return v.Kind == via.Kind })
-		if !listed && via.Kind != start.Via.Kind && via.Proxy() != "" && endsTLS(via) == endsTLS(start.Via) &&
+		if !listed && via.Kind != start.Via.Kind && via.Kind != study.Direct && resolve(via).TLS == start.TLS &&
 			slices.Contains(start.App.Links(), via.Link()) && (via.Takes("gzip") || !start.Via.Settings.Gzip) {
 			s.vias = append(s.vias, via)
 		}
@@ -201,7 +204,7 @@ func (s *Space) findVias() {
 		}
 	}
 	for _, kind := range study.ViaKinds() {
-		if via, _ := study.NewVia(kind); via.Proxy() == start.Via.Proxy() {
+		if via, _ := study.NewVia(kind); resolve(via).Proxy == start.Proxy {
 			add(via)
 		}
 	}

@@ -1,6 +1,6 @@
 // Package tune searches a contender's settings, and confirms the best against
 // the starting point in a fresh race. The space and the search are pure; heat.go
-// runs the servers. It may import every stage but report and cli.
+// runs the servers.
 package tune
 
 import (
@@ -87,7 +87,7 @@ func (t *tuner) visit(ctx context.Context) (*site, error) {
 	}
 	at := &site{cores: int(math.Ceil(t.lab.ServerCores)), connections: t.space.group.Connections}
 	for _, lane := range boot.Shuffled() {
-		at.goApp = isGo(t.space.start.App, lane.Inspect())
+		at.goApp = lane.GoApp()
 	}
 	boot.Stop()
 	t.result.Result = field.Unraced(false)

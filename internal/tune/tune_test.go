@@ -3,15 +3,14 @@ package tune
 import (
 	"context"
 	"errors"
-	"os"
 	"slices"
 	"strings"
 	"testing"
 
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/stack"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -20,7 +19,7 @@ func plan(knobs []study.Knob, vias ...string) *study.Study {
 	g := study.Group{Connections: 8}
 	for _, kind := range vias {
 		g.Contenders = append(g.Contenders, study.Contender{
-			App: study.App{Name: "app", Command: "app", Speaks: []study.Link{study.HTTP, study.HTTPUnix, study.FCGI, study.FCGIUnix}},
+			App: study.App{Name: "app", Command: "app", Speaks: []endpoint.Link{endpoint.HTTP, endpoint.HTTPUnix, endpoint.FCGI, endpoint.FCGIUnix}},
 			Via: study.Via{Name: kind, Kind: kind},
 		})
 	}
@@ -194,14 +193,5 @@ func TestBadSpaces(t *testing.T) {
 		if _, err := NewSpace(plan(nil, c.via), strings.Fields(c.from), strings.Fields(c.only)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}
-	}
-}
-
-func TestGoAppsAreToldFromOthers(t *testing.T) {
-	running := func(tier string) []stack.TierUsage {
-		return []stack.TierUsage{{Name: tier, Processes: []stack.ProcessUsage{{PID: os.Getpid()}}}}
-	}
-	if !isGo(study.App{Command: os.Args[0]}, running("app")) || isGo(study.App{Command: "sh app.sh"}, running("proxy")) {
-		t.Error("this test is a Go app, and a Go proxy does not make an app one")
 	}
 }

@@ -17,7 +17,9 @@ import (
 
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/load"
 )
 
@@ -65,7 +67,7 @@ func (w *World) Lab(seed int64) *race.Lab {
 	w.flips = rand.New(rand.NewPCG(w.seed, 0))
 	w.GeneratorRate, w.Cores, w.TickLength = cmp.Or(w.GeneratorRate, 1e7), cmp.Or(w.Cores, 1), cmp.Or(w.TickLength, 4*time.Millisecond)
 	lab := &race.Lab{
-		Method: study.Method{Seed: seed}, Starter: w, Source: w, Machine: w, Fetch: w.fetch,
+		Method: study.Method{Seed: seed}, Runner: w, Source: w, Machine: w, Fetch: w.fetch,
 		Threads: 1, GeneratorCPUs: []int{0}, ServerCores: float64(w.Cores),
 	}
 	for cpu := range w.Cores {
@@ -126,17 +128,16 @@ func (w *World) speed() float64 {
 	return speed
 }
 
-// Expect has no effect.
-func (*World) Expect(int, study.Request) {}
-
 // Prepare fails as the app says.
-func (w *World) Prepare(_ context.Context, c study.Contender) error { return w.Apps(c).PrepareErr }
+func (w *World) Prepare(_ context.Context, t topology.Topology) error {
+	return w.Apps(t.Contender).PrepareErr
+}
 
 // Start boots a simulated server.
-func (w *World) Start(_ context.Context, c study.Contender) (race.Server, error) {
+func (w *World) Start(_ context.Context, c topology.Topology) (runner.Server, error) {
 	w.mu.Lock()
 	defer w.mu.Unlock()
-	app := w.Apps(c)
+	app := w.Apps(c.Contender)
 	if app.StartErr != nil {
 		return nil, app.StartErr
 	}
@@ -146,8 +147,8 @@ func (w *World) Start(_ context.Context, c study.Contender) (race.Server, error)
 	key := fnv.New64a()
 	fmt.Fprint(key, s.name, s.boot)
 	s.Rate *= w.noise(key.Sum64(), w.BootSpread)
-	s.proxied, s.tokens = c.Via.Proxy() != "", app.Burst
-	w.servers[s.URL()] = s
+	s.proxied, s.tokens = c.Proxy != nil, app.Burst
+	w.servers[s.url()] = s
 	return s, nil
 }
 

@@ -6,8 +6,7 @@ import (
 	"math"
 	"time"
 
-	"github.com/servebench/servebench/internal/stack"
-	"github.com/servebench/servebench/internal/warning"
+	"github.com/servebench/servebench/internal/runner"
 )
 
 // App is how a simulated contender behaves.
@@ -80,7 +79,7 @@ type server struct {
 }
 
 // appSuffix sets the app's own URL apart from that of its proxy.
-const appSuffix = "/#app"
+const appSuffix = ".app"
 
 var hello = []byte("hello")
 
@@ -149,14 +148,13 @@ func (s *server) CPU() time.Duration {
 	return s.cpu - max(0, s.busyUntil-shown) + time.Duration(s.Background*float64(now-s.started))
 }
 
-func (s *server) Compiling() time.Duration { return min(s.loaded, s.Compiles) / 2 }
-
-func (s *server) Usage() []stack.TierUsage {
-	tier := stack.TierUsage{Name: "app", CPU: s.CPU(), Memory: 1<<20 + s.Memory, PeakMemory: 1<<20 + s.Memory}
-	for pid := range s.Workers {
-		tier.Processes = append(tier.Processes, stack.ProcessUsage{PID: pid, CPU: tier.CPU / time.Duration(s.Workers)})
+func (s *server) Usage(runner.Detail) []runner.TierUsage {
+	tier := runner.TierUsage{Name: "app", CPU: s.CPU(), Compiling: min(s.loaded, s.Compiles) / 2,
+		Memory: 1<<20 + s.Memory, PeakMemory: 1<<20 + s.Memory, Workers: map[int]time.Duration{}}
+	for worker := range s.Workers {
+		tier.Workers[worker] = tier.CPU / time.Duration(s.Workers)
 	}
-	return []stack.TierUsage{tier}
+	return []runner.TierUsage{tier}
 }
 
 func (s *server) Err() error {
@@ -182,17 +180,12 @@ func (s *server) WatchUpstream() func() (int64, bool) {
 func (s *server) Stop() {
 	s.world.mu.Lock()
 	defer s.world.mu.Unlock()
-	if s.world.servers[s.URL()] != nil {
+	if s.world.servers[s.url()] != nil {
 		s.world.stoppedCPU += s.CPU()
-		delete(s.world.servers, s.URL())
+		delete(s.world.servers, s.url())
 	}
 }
 
-func (s *server) URL() string                { return fmt.Sprintf("http://%x.%d.test", s.name, s.boot) }
-func (s *server) AppURL() string             { return s.URL() + appSuffix }
-func (*server) CAPEM() []byte                { return nil }
-func (s *server) Inspect() []stack.TierUsage { return s.Usage() }
-func (s *server) LogTail(int) []string       { return []string{"log of " + s.name} }
-func (*server) Files() []stack.File          { return nil }
-func (*server) Notes() []warning.Warning     { return nil }
-func (*server) Versions() map[string]string  { return nil }
+func (s *server) url() string       { return fmt.Sprintf("http://%x.%d.test", s.name, s.boot) }
+func (s *server) Info() runner.Info { return runner.Info{URL: s.url(), AppURL: s.url() + appSuffix} }
+func (s *server) Logs() runner.Logs { return runner.Logs{Tail: []string{"log of " + s.name}} }

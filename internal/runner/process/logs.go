@@ -1,0 +1,66 @@
+package process
+
+import (
+	"regexp"
+	"slices"
+
+	"github.com/servebench/servebench/internal/host"
+	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/runner"
+	"github.com/servebench/servebench/internal/topology"
+	"github.com/servebench/servebench/internal/warning"
+)
+
+// commonSymptoms read the same in every proxy's log.
+var commonSymptoms = []program.Symptom{
+	{Pattern: regexp.MustCompile(`(?i)too many open files`), Warning: warning.ProxyDescriptors},
+	{Pattern: regexp.MustCompile(`(?i)can(not|'t) assign requested address`), Warning: warning.ProxyPorts},
+}
+
+// remoteClients are programs whose work is done by a daemon or another machine.
+var remoteClients = []string{"docker", "docker-compose", "nerdctl", "kubectl", "podman-remote"}
+
+// Logs has each tier's config and output, what the figures do not cover, and the trouble that the proxy has logged.
+func (in *Instance) Logs() runner.Logs {
+	logs := runner.Logs{Tail: in.logTail(10)}
+	for _, t := range in.allTiers() {
+		_, processes := t.program.Meter.CPU()
+		if t.outside || slices.ContainsFunc(processes, func(p host.Process) bool { return slices.Contains(remoteClients, p.Name) }) {
+			logs.Outside, logs.Warnings = true, append(logs.Warnings, warning.OutsideProcesses.With(t.Name))
+		}
+		log, config := t.program.Log.String(), t.Name+"-"+t.plan.ConfigName
+		if t.Name == topology.ProxyTier {
+			config = t.plan.ConfigName
+			for _, symptom := range slices.Concat(in.topology.Proxy.Symptoms, commonSymptoms) {
+				if symptom.Pattern.MatchString(log) {
+					logs.Warnings = append(logs.Warnings, symptom.Warning)
+				}
+			}
+		}
+		if t.plan.Config != "" {
+			logs.Files = append(logs.Files, runner.File{Name: config, Data: []byte(t.plan.Config)})
+		}
+		if log != "" {
+			logs.Files = append(logs.Files, runner.File{Name: t.Name + ".log", Data: []byte(log)})
+		}
+	}
+	return logs
+}
+
+// logTail returns the last n lines of the tier that died, or else about n lines
+// from the app and the proxy. Each starts with its tier's name.
+func (in *Instance) logTail(n int) []string {
+	tiers := []*tier{in.tier(topology.AppTier), in.tier(topology.ProxyTier)}
+	if t, _ := in.dead(); t != nil {
+		tiers = []*tier{t}
+	}
+	tiers = slices.DeleteFunc(tiers, func(t *tier) bool { return t == nil || len(t.program.Log.Tail(1)) == 0 })
+	var lines []string
+	for i, t := range tiers {
+		left := len(tiers) - i
+		for _, line := range t.program.Log.Tail((n - len(lines) + left - 1) / left) {
+			lines = append(lines, t.Name+": "+line)
+		}
+	}
+	return lines
+}

@@ -1,0 +1,226 @@
+package process
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"fmt"
+	"net"
+	"os"
+	"path/filepath"
+	"strconv"
+	"time"
+
+	"github.com/servebench/servebench/internal/host"
+	"github.com/servebench/servebench/internal/runner"
+	"github.com/servebench/servebench/internal/runner/process/keeper"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
+	"github.com/servebench/servebench/internal/topology/endpoint"
+)
+
+const (
+	// defaultStartTimeout is how long an app has to listen and be ready.
+	defaultStartTimeout = 2 * time.Minute
+	// appGrace is how long a user's program has to end after SIGTERM.
+	appGrace = 2 * time.Second
+	logLines = 15
+	// portAttempts is how often a start is tried while other programs take its ports.
+	portAttempts = 3
+)
+
+// Start starts a contender's tiers, back to front. It returns when the front
+// accepts connections and the app's Ready path, if it has one, answers.
+func (r *Runner) Start(ctx context.Context, t topology.Topology) (_ runner.Server, err error) {
+	if err := r.Prepare(ctx, t); err != nil {
+		return nil, err
+	}
+	if t.App, err = r.inCopy(ctx, t.App); err != nil {
+		return nil, err
+	}
+	for attempt := 1; ; attempt++ {
+		in, err := r.newInstance(t)
+		if err != nil {
+			return nil, err
+		}
+		err = in.start(ctx)
+		in.ready = err == nil
+		close(in.started)
+		if in.ready {
+			in.describe(ctx)
+			return in, nil
+		}
+		if failure, ok := errors.AsType[*runner.StartError](err); ok {
+			in.explainCollision(ctx, failure)
+			failure.Files = in.Logs().Files
+		}
+		in.Stop()
+		if ctx.Err() != nil || !in.portTaken || attempt == portAttempts {
+			return nil, cmp.Or(ctx.Err(), explainCopy(t.App, err))
+		}
+	}
+}
+
+func (in *Instance) start(ctx context.Context) error {
+	var app topology.Tier
+	services := map[string]string{}
+	for _, tier := range in.topology.Tiers {
+		if tier.Name == topology.AppTier {
+			app = tier
+		}
+		if tier.Service == nil {
+			continue
+		}
+		if err := in.startService(ctx, tier, services); err != nil {
+			return err
+		}
+	}
+	deadline := time.Now().Add(in.startTimeout())
+	if err := in.startApp(ctx, app, services); err != nil {
+		return err
+	}
+	if err := in.startProxy(ctx); err != nil {
+		return err
+	}
+	if err := in.awaitReady(ctx, deadline); err != nil {
+		return err
+	}
+	if t, how := in.dead(); t != nil {
+		return t.failure("%s just after it began to listen", how)
+	}
+	return nil
+}
+
+func (in *Instance) startTimeout() time.Duration {
+	return cmp.Or(in.topology.App.StartTimeout, defaultStartTimeout)
+}
+
+// newTier finds a tier its directory, socket and port. They are given up by Stop.
+func (in *Instance) newTier(of topology.Tier) (*tier, error) {
+	port, release, err := reservePort()
+	if err != nil {
+		return nil, err
+	}
+	at, err := in.runner.newPlace()
+	in.onStop(func() {
+		release()
+		os.RemoveAll(at.Dir)
+		os.Remove(at.Socket)
+	})
+	at.TCP = net.JoinHostPort(loopback, strconv.Itoa(port))
+	if of.Service == nil && of.Name == in.topology.Tiers[0].Name {
+		at.TCP = net.JoinHostPort(in.runner.options.Listen, strconv.Itoa(port))
+	}
+	return &tier{Tier: of, Place: at, listener: endpoint.HTTP.At(at.TCP, ""), workers: map[int]int{}}, err
+}
+
+// run starts a tier's program, and waits until it listens.
+func (in *Instance) run(ctx context.Context, t *tier, spec keeper.Spec) error {
+	spec.CPUs = in.runner.options.ServerCPUs
+	if err := in.adopt(t, spec); err != nil {
+		return err
+	}
+	return in.awaitListener(ctx, t)
+}
+
+// runPlan is run for a proxy or a service that has a folder.
+func (in *Instance) runPlan(ctx context.Context, t *tier) error {
+	if t.plan.Config != "" {
+		if err := os.WriteFile(filepath.Join(t.Dir, t.plan.ConfigName), []byte(t.plan.Config), 0o600); err != nil {
+			return fmt.Errorf("writing the %s's config: %w", t.Name, err)
+		}
+	}
+	if t.plan.Socket != "" {
+		t.listener = endpoint.HTTPUnix.At("", t.plan.Socket)
+	}
+	return in.run(ctx, t, keeper.Spec{Argv: t.plan.Argv, Env: t.plan.Env, Dir: t.Dir, Grace: t.plan.Grace})
+}
+
+func (in *Instance) startApp(ctx context.Context, of topology.Tier, services map[string]string) error {
+	app, link := in.topology.App, in.topology.Link()
+	if app.URL != "" {
+		return in.reachApp(ctx)
+	}
+	t, err := in.newTier(of)
+	if err != nil {
+		return err
+	}
+	output, err := in.runner.built(ctx, app, in.topology.Load)
+	if err == nil && output != "" {
+		err = os.CopyFS(t.Dir, os.DirFS(output))
+	}
+	if err != nil {
+		return fmt.Errorf("copying what the build wrote to {dir}: %w", err)
+	}
+	t.listener, t.command = link.At(t.TCP, t.Socket), app.Command+fmt.Sprint(app.Env)
+	common := in.topology.Values(app, in.runner.options.Self)
+	err = in.run(ctx, t, shell(app, app.Command, append(t.variables(), "GOMAXPROCS="+common["gomaxprocs"]), t.Values(link), common, services))
+	in.app = t.listener
+	return err
+}
+
+// shell runs a user's command in the app's directory. The app's own env goes over ours.
+func shell(app study.App, command string, ours []string, values ...map[string]string) keeper.Spec {
+	command, own := topology.Fill(command, app.Env, values...)
+	spec := keeper.Spec{Argv: []string{"/bin/sh", "-c", command}, Env: ours, Dir: app.Dir, Grace: appGrace}
+	for name, value := range own {
+		spec.Env = append(spec.Env, name+"="+value)
+	}
+	return spec
+}
+
+// variables tell a user's command where to listen.
+func (t *tier) variables() []string {
+	return []string{"PORT=" + t.Values(endpoint.HTTP)["port"], "LISTEN=" + t.listener.String(), "SERVEBENCH_DIR=" + t.Dir}
+}
+
+// reachApp finds the one address that answers for an app that runs already,
+// since a proxy given "localhost" would try both IPv4 and IPv6.
+func (in *Instance) reachApp(ctx context.Context) error {
+	in.app = in.topology.Running
+	conn, err := dial(ctx, in.app, 10*time.Second)
+	if err != nil {
+		advice := "start the server first, or give its command with --app"
+		if host.InNamespace() {
+			advice = "the tuned kernel's private network cannot reach it, so use --kernel host"
+		}
+		return &runner.StartError{Tier: topology.AppTier, Reason: fmt.Sprintf("nothing answers at %s (%v); %s", in.app.Addr, rootCause(err), advice)}
+	}
+	if !in.app.Unix {
+		in.app.Addr = conn.RemoteAddr().String()
+	}
+	return conn.Close()
+}
+
+func rootCause(err error) error {
+	for errors.Unwrap(err) != nil {
+		err = errors.Unwrap(err)
+	}
+	return err
+}
+
+func (in *Instance) startProxy(ctx context.Context) error {
+	if in.topology.Proxy == nil {
+		in.front = in.app
+		return nil
+	}
+	t, err := in.newTier(in.topology.Tiers[0])
+	if err != nil {
+		return err
+	}
+	spec := in.topology.Spec(t.listener, in.app)
+	spec.Dir, spec.Control, spec.OpenFiles = t.Dir, t.Socket, host.MaxOpenFiles()
+	if spec.Program, spec.Build, err = in.runner.askProxy(ctx, in.topology.Proxy); err != nil {
+		return err
+	}
+	in.front = endpoint.Endpoint{Scheme: t.Link, Addr: t.TCP, User: in.app.User}
+	if in.topology.TLS {
+		if in.info.CAPEM, spec.Certificate, spec.Key, err = in.runner.certificate(in.runner.options.Listen); err != nil {
+			return fmt.Errorf("making a certificate: %w", err)
+		}
+	}
+	if t.plan, err = in.topology.Proxy.Plan(spec); err != nil {
+		return err
+	}
+	return in.runPlan(ctx, t)
+}

@@ -1,0 +1,168 @@
+// Package topology works out, once and without I/O, what a contender is made of.
+// What starts it, exports it, tunes it or describes it reads the result.
+package topology
+
+import (
+	"cmp"
+	"maps"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/programs"
+	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
+	"github.com/servebench/servebench/load"
+)
+
+// Names of tiers. Any other service's tier has the service's name.
+const (
+	ProxyTier    = "proxy"
+	AppTier      = "app"
+	DatabaseTier = "database"
+)
+
+const (
+	// usualConnections sizes a proxy where the load is not known yet.
+	usualConnections = 100
+	// leastPool leaves room for a burst where the clients are few.
+	leastPool = 32
+)
+
+// Load is what a contender is sized for. A zero field takes a usual value.
+type Load struct {
+	// Connections is how many clients there will be, and Cores how many CPUs the servers have.
+	Connections, Cores int
+	Request            study.Request
+}
+
+// Topology is a contender under a load, with every default filled in.
+type Topology struct {
+	study.Contender
+	Load
+	// Tiers are from the front to the back. The app has one even if it runs already.
+	Tiers []Tier
+	// Running is where the app listens, if it was given by URL.
+	Running endpoint.Endpoint
+	// Proxy is nil if there is none. TLS says that it ends TLS.
+	Proxy *program.Proxy
+	TLS   bool
+	// Settings are the proxy's. Those that the via does not take stay unset.
+	Settings study.Settings
+	// Tools are the programs without which the contender is skipped.
+	Tools []string
+}
+
+// Tier is one program on the way of a request.
+type Tier struct {
+	Name, Program string
+	// Link is how the tier is reached: one of the four links, https, a service's protocol, or tcp.
+	Link string
+	// A service's tier has the Service, and its Kind unless it is the user's command.
+	Service *study.Service
+	Kind    *program.Service
+}
+
+// Resolve takes a contender that has been validated.
+func Resolve(c study.Contender, under Load) Topology {
+	t := Topology{Contender: c, Load: under, Tools: slices.Clone(c.App.Requires)}
+	t.Running, _ = endpoint.Parse(c.App.URL) // most apps have none
+	t.Connections, t.Cores = cmp.Or(under.Connections, usualConnections), max(1, under.Cores)
+	t.Request.Path = cmp.Or(t.Request.Path, t.Running.Path)
+	if !c.Link().FastCGI() {
+		t.Request.Params = nil
+	}
+	if via, proxy := programs.Via(c.Via.Kind); proxy != nil {
+		t.Proxy, t.TLS = proxy, via.TLS
+		t.Tiers = append(t.Tiers, Tier{Name: ProxyTier, Program: proxy.Name, Link: linkName(endpoint.HTTP, via.TLS)})
+		t.Tools = append(t.Tools, program.Names(proxy.Tools)...)
+		t.fillSettings()
+	}
+	t.Tiers = append(t.Tiers, Tier{Name: AppTier, Program: c.App.Name, Link: linkName(c.Link(), t.Running.TLS())})
+	for _, service := range c.App.Services {
+		t.addService(service)
+	}
+	slices.Sort(t.Tools)
+	t.Tools = slices.Compact(t.Tools)
+	return t
+}
+
+func linkName(link endpoint.Link, tls bool) string {
+	if tls {
+		return "https"
+	}
+	return string(link)
+}
+
+func (t *Topology) fillSettings() {
+	s := t.Via.Settings
+	s.Workers = cmp.Or(s.Workers, min(t.Cores, cmp.Or(t.Proxy.UsualMostWorkers, t.Cores)))
+	// With fewer idle connections than clients, a proxy closes the surplus after a
+	// burst of replies and opens them again for the next requests.
+	if s.Pool == nil && t.Via.Takes("pool") && !s.Stock {
+		s.Pool = new(max(t.Connections, leastPool))
+	}
+	if s.Buffering == nil && t.Via.Takes("buffering") {
+		s.Buffering = new(true)
+	}
+	// A client cannot send params through a proxy, so the proxy sends them in its place.
+	s.Params = map[string]string{}
+	maps.Copy(s.Params, t.Via.Settings.Params)
+	maps.Copy(s.Params, t.Request.Params)
+	t.Settings = s
+}
+
+// addService calls the first database's tier "database", unless a service has that name.
+func (t *Topology) addService(service study.Service) {
+	tier := Tier{Name: service.Name, Program: service.Name, Link: "tcp", Service: &service, Kind: programs.Service(service.Kind)}
+	if kind := tier.Kind; kind != nil {
+		tier.Program, tier.Link, t.Tools = kind.Name, kind.Link, append(t.Tools, program.Names(kind.Tools)...)
+		taken := slices.ContainsFunc(t.App.Services, func(s study.Service) bool { return s.Name == DatabaseTier }) ||
+			slices.ContainsFunc(t.Tiers, func(other Tier) bool { return other.Name == DatabaseTier })
+		if kind.Database && !taken {
+			tier.Name = DatabaseTier
+		}
+	}
+	if tier.Name == AppTier || tier.Name == ProxyTier {
+		tier.Name += "-service"
+	}
+	t.Tiers = append(t.Tiers, tier)
+}
+
+// ClientRequest is what the generator sends to the front.
+func (t Topology) ClientRequest() study.Request {
+	if t.Proxy != nil {
+		t.Request.Params = nil
+	}
+	return t.Request
+}
+
+// Spec describes the proxy between two endpoints. The caller adds what depends on the machine.
+func (t Topology) Spec(front, app endpoint.Endpoint) program.Spec {
+	s := t.Settings
+	app.User = ""
+	spec := program.Spec{
+		Listen: front, App: app, Connections: t.Connections, Workers: s.Workers, Pool: *cmp.Or(s.Pool, new(0)),
+		Buffering: s.Buffering == nil || *s.Buffering, Gzip: s.Gzip, Stock: s.Stock, Params: s.Params, Template: s.Template,
+	}
+	// An app that was given by URL expects its own name, unless the user chose a Host.
+	if !slices.ContainsFunc(t.Request.Headers, func(line string) bool {
+		header, _ := load.ParseHeader(line)
+		return strings.EqualFold(header.Name, "Host")
+	}) {
+		spec.Host = app.Host
+	}
+	return spec
+}
+
+// CheckProxy makes the proxy's config for made-up addresses, to see that it can be made.
+// build is what the program says of itself, if that is known.
+func (t Topology) CheckProxy(build string) error {
+	if t.Proxy == nil {
+		return nil
+	}
+	spec := t.Spec(endpoint.HTTP.At("127.0.0.1:65535", ""), cmp.Or(t.Running, t.Link().At("127.0.0.1:65534", "/app.sock")))
+	spec.Build = build
+	_, err := t.Proxy.Plan(spec)
+	return err
+}
