@@ -46,13 +46,6 @@ func (f *appFlags) append(app study.App) error {
 	return nil
 }
 
-func (f *appFlags) checkBuild(s *study.Study) error {
-	if f.build != "" && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.App.URL == "" }) {
-		return errors.New("--build has no effect on a server that already runs; leave it out, or give the app's command with --app")
-	}
-	return nil
-}
-
 func (f *appFlags) override(app *study.App) {
 	if app.URL == "" {
 		app.Build = cmp.Or(f.build, app.Build)
@@ -61,39 +54,22 @@ func (f *appFlags) override(app *study.App) {
 	app.StartTimeout = cmp.Or(time.Duration(f.startTimeout), app.StartTimeout)
 }
 
-// contenders pairs each app with each via.
-func (f *appFlags) contenders(viaNames []string) (contenders []study.Contender, err error) {
-	if len(f.names) > len(f.given) {
+// named lists the apps with their names and links.
+func (f *appFlags) named() ([]study.App, error) {
+	switch {
+	case len(f.given) == 0 && len(f.names)+len(f.speaks) > 0:
+		return nil, errors.New("--name and --speaks describe the apps given by --app or --url; add one of those")
+	case len(f.names) > len(f.given):
 		return nil, fmt.Errorf("--name is given %d times, for %d apps; give at most one for each --app or --url", len(f.names), len(f.given))
 	}
 	speaks, err := parseEach("--speaks", f.speaks, study.ParseLink)
-	if err != nil {
-		return nil, err
-	}
 	for i, name := range f.appNames() {
-		app, names := f.given[i], viaNames
-		app.Name = name
-		if app.URL == "" {
-			app.Speaks = speaks
-		}
-		switch {
-		case len(names) > 0:
-		case app.URL != "":
-			names = []string{"direct"}
-		default:
-			for _, via := range app.DefaultVias() {
-				names = append(names, via.Name)
-			}
-		}
-		for _, name := range names {
-			via, err := study.NewVia(name)
-			if err != nil {
-				return nil, fmt.Errorf("--via: %w", err)
-			}
-			contenders = append(contenders, study.Contender{App: app, Via: via})
+		f.given[i].Name = name
+		if f.given[i].URL == "" {
+			f.given[i].Speaks = speaks
 		}
 	}
-	return contenders, nil
+	return f.given, err
 }
 
 // appNames has the user's names, and for the other apps guesses that differ.

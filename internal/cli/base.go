@@ -4,7 +4,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"os"
 	"slices"
 	"strings"
 
@@ -20,8 +19,6 @@ type baseFlag struct {
 	ref string
 	// names are the two that --name gave, if it did.
 	names []string
-	// warnings are about any app with a ref, from this flag or from a study file.
-	warnings warning.List
 }
 
 func (f *baseFlag) add(cmd *cobra.Command) {
@@ -58,21 +55,6 @@ func (f *baseFlag) namesFor(app study.App) (base, now string) {
 	return app.Name + "-base", app.Name
 }
 
-// apply adds the flag's app to a study, and finds the commit of every app that has a ref.
-func (f *baseFlag) apply(ctx context.Context, s *study.Study) error {
-	if err := f.double(s); err != nil {
-		return err
-	}
-	return f.pin(ctx, s)
-}
-
-// printWarnings is for --dry-run, which has no run to carry them.
-func (f *baseFlag) printWarnings() {
-	for _, w := range f.warnings {
-		fmt.Fprintln(os.Stderr, "Warning:", w.Message)
-	}
-}
-
 // double puts the app as of the ref before the app of the working tree, on every via.
 func (f *baseFlag) double(s *study.Study) error {
 	if f.ref == "" {
@@ -99,9 +81,10 @@ func (f *baseFlag) double(s *study.Study) error {
 	return nil
 }
 
-// pin gives each app with a ref its commit, so that a ref that moves makes another
-// plan, and checks that the app would run that commit's code.
-func (f *baseFlag) pin(ctx context.Context, s *study.Study) error {
+// pinCommits gives each app with a ref its commit, so that a ref that moves makes another
+// plan, and checks that the app would run that commit's code. againstTree
+// says that it races the working tree.
+func pinCommits(ctx context.Context, s *study.Study, againstTree bool, warnings *warning.List) error {
 	commits := map[string]string{}
 	for _, g := range s.Groups {
 		for i := range g.Contenders {
@@ -111,7 +94,7 @@ func (f *baseFlag) pin(ctx context.Context, s *study.Study) error {
 			}
 			key := fmt.Sprintf("%q", []string{app.Dir, app.Ref, app.Command, app.Build})
 			if commits[key] == "" {
-				commit, err := f.resolve(ctx, *app)
+				commit, err := commitOf(ctx, *app, againstTree, warnings)
 				if err != nil {
 					return fmt.Errorf("cannot run the app as of %s: %w", app.Ref, err)
 				}
@@ -123,7 +106,7 @@ func (f *baseFlag) pin(ctx context.Context, s *study.Study) error {
 	return nil
 }
 
-func (f *baseFlag) resolve(ctx context.Context, app study.App) (string, error) {
+func commitOf(ctx context.Context, app study.App, againstTree bool, warnings *warning.List) (string, error) {
 	repo, err := gitcopy.Open(ctx, app.Dir)
 	if err != nil {
 		return "", err
@@ -138,9 +121,9 @@ func (f *baseFlag) resolve(ctx context.Context, app study.App) (string, error) {
 	doubtful, err := checkRunsCopy(ctx, repo, app)
 	switch {
 	case doubtful != "":
-		f.warnings.Add(warning.MaybeSameProgram.With(doubtful))
-	case f.ref != "" && repo.Unchanged(ctx, app.Commit):
-		f.warnings.Add(warning.SameProgram.With(app.Ref))
+		warnings.Add(warning.MaybeSameProgram.With(doubtful))
+	case againstTree && repo.Unchanged(ctx, app.Commit):
+		warnings.Add(warning.SameProgram.With(app.Ref))
 	}
 	return app.Commit, err
 }

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"os"
 	"slices"
 	"time"
 
@@ -65,7 +66,9 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 		return usage(err)
 	}
 	if f.dryRun {
-		f.base.printWarnings()
+		for _, w := range f.warnings {
+			fmt.Fprintln(os.Stderr, "Warning:", w.Message)
+		}
 		return printPlan(s, f.json)
 	}
 	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindCompare, study: s, open: f.open,
@@ -85,7 +88,7 @@ func (f *compareFlags) plan(cmd *cobra.Command, args []string) (*study.Study, er
 		if err != nil {
 			return nil, err
 		}
-		return s, f.base.pin(cmd.Context(), s)
+		return s, pinCommits(cmd.Context(), s, f.base.ref != "", &f.warnings)
 	}
 	s, err := f.study(cmd, args)
 	if err != nil {

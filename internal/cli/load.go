@@ -76,7 +76,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	run.Load = loadRecord(plan, result)
-	run.Warnings = append(run.Warnings, loadWarnings(plan, result, source.Info(), err)...)
+	run.Warnings = append(f.request.path.warnings(), loadWarnings(plan, result, source.Info(), err)...)
 	return errors.Join(f.print(run), saveLoad(store, run), noCorrectResponse(cmd.Context(), &result.Result))
 }
 

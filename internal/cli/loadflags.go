@@ -6,7 +6,6 @@ import (
 	"fmt"
 	"os"
 	"slices"
-	"strconv"
 	"strings"
 	"time"
 
@@ -33,7 +32,7 @@ type loadFlags struct {
 	connections, threads, requests countValue
 	duration                       secondsValue
 	rate, buckets                  string
-	targets, path                  string
+	targets                        string
 	unixSocket, serverName, out    string
 	json, latency, quiet           bool
 }
@@ -56,7 +55,7 @@ func (f *loadFlags) add(cmd *cobra.Command) {
 	flags.VarP(&f.requests, "requests", "n", "stop after exactly this many requests")
 	flags.StringVarP(&f.rate, "rate", "R", "", "send at this `RATE`, such as 100/s, or ramp, as in 0..5000/s")
 	flags.StringVar(&f.targets, "targets", "", "read requests from this `FILE` (- for standard input), in either of vegeta's formats")
-	flags.StringVar(&f.path, "path", "", "request this `PATH`, for a URL that names a unix socket")
+	flags.Var(&f.request.path, "path", "request this `PATH`, for a URL that names a unix socket")
 	flags.StringVar(&f.unixSocket, "unix-socket", "", "connect to the socket at `PATH`, whatever host the URL names")
 	f.request.add(cmd)
 	flags.Lookup("timeout").Usage += fmt.Sprintf(" (default %v)", load.DefaultTimeout)
@@ -92,9 +91,11 @@ func (f *loadFlags) plan(cmd *cobra.Command, args []string) (p loadPlan, err err
 	if err := f.habits.translate(cmd); err != nil {
 		return p, err
 	}
-	if err := f.request.apply(cmd, &request); err != nil {
+	change, err := f.request.change(cmd)
+	if err != nil {
 		return p, err
 	}
+	change(&request)
 	if len(args) > 0 {
 		p.url = strings.TrimSpace(args[0])
 	}
@@ -133,12 +134,11 @@ func (f *loadFlags) config(cmd *cobra.Command, request study.Request, url string
 	switch {
 	case f.targets != "" && url != "":
 		return config, errors.New("--targets replaces the URL; give one or the other")
-	case f.targets != "" && (f.path != "" || cmd.Flags().Changed("method")):
+	case f.targets != "" && (request.Path != "" || cmd.Flags().Changed("method")):
 		return config, errors.New("each target has its own method and path; leave out -m and --path")
 	case f.targets == "" && f.unixSocket == "" && url == "":
 		return config, errors.New("give a URL, as in 'servebench load http://localhost:8080/', or --targets FILE")
 	}
-	request.Path = f.path
 	if config, err = generator.RequestConfig(request, cmp.Or(url, "http://localhost/")); err != nil {
 		return config, err
 	}
@@ -190,15 +190,3 @@ func readTargetsFile(name string, common load.Target) (targets []load.Target, er
 	}
 	return targets, nil
 }
-
-// countValue is a flag for a whole number, which may end in k or M.
-type countValue int64
-
-func (v *countValue) Set(text string) error {
-	n, err := load.ParseCount(text)
-	*v = countValue(n)
-	return err
-}
-
-func (v *countValue) String() string { return strconv.FormatInt(int64(*v), 10) }
-func (*countValue) Type() string     { return "N" }

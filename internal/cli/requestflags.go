@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"crypto/x509"
 	"errors"
 	"fmt"
@@ -28,9 +29,8 @@ type requestFlags struct {
 	timeout                      secondsValue
 	perConnection, expectStatus  int
 	noKeepAlive, insecure, http2 bool
-
-	// bodyRead keeps a pipe's content for the groups after the first.
-	bodyRead []byte
+	// path is a flag that each command words for itself.
+	path pathValue
 }
 
 func (f *requestFlags) add(cmd *cobra.Command) {
@@ -49,125 +49,90 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.StringArrayVar(&f.params, "param", nil, "send this `NAME=VALUE` FastCGI param (repeatable)")
 }
 
-// apply sets in r what the user gave, and leaves the rest. Its errors are bad input.
-func (f *requestFlags) apply(cmd *cobra.Command, r *study.Request) error {
+// change returns what sets in a request what the user gave, and leaves the rest.
+func (f *requestFlags) change(cmd *cobra.Command) (func(*study.Request), error) {
 	given := cmd.Flags().Changed
-	for _, step := range []func(func(string) bool, *study.Request) error{f.applyMessage, f.applyLink, f.applyChecks} {
-		if err := step(given, r); err != nil {
-			return usage(err)
+	mine, err := f.parse(given)
+	return func(r *study.Request) {
+		r.Path, r.Timeout, r.CAFile = cmp.Or(mine.Path, r.Path), cmp.Or(mine.Timeout, r.Timeout), cmp.Or(mine.CAFile, r.CAFile)
+		r.Method, r.ExpectStatus = cmp.Or(mine.Method, r.Method), cmp.Or(mine.ExpectStatus, r.ExpectStatus)
+		r.Headers = append(slices.DeleteFunc(slices.Clone(r.Headers), func(line string) bool {
+			return slices.ContainsFunc(mine.Headers, func(other string) bool { return headerName(other) == headerName(line) })
+		}), mine.Headers...)
+		if len(mine.Params) > 0 {
+			r.Params = maps.Collect(maps.All(r.Params))
+			maps.Copy(r.Params, mine.Params)
 		}
-	}
-	return nil
+		if given("body") {
+			r.Body, r.Method = mine.Body, cmp.Or(r.Method, "POST")
+		}
+		if given("requests-per-conn") || given("no-keepalive") {
+			r.PerConnection = mine.PerConnection
+		}
+		if given("http2") {
+			r.HTTP2 = f.http2
+		}
+		if given("insecure") {
+			r.Insecure = f.insecure
+		}
+		if given("expect-body") {
+			r.ExpectBody = f.expectBody
+		}
+	}, err
 }
 
-func (f *requestFlags) applyMessage(given func(string) bool, r *study.Request) (err error) {
-	if r.Headers, err = overrideHeaders(r.Headers, f.headers); err != nil {
-		return fmt.Errorf("-H: %w", err)
-	}
-	if given("body") {
-		if f.bodyRead == nil {
-			if f.bodyRead, err = readRequestBody(f.body); err != nil {
-				return fmt.Errorf("--body: %w", err)
-			}
-		}
-		r.Body = f.bodyRead
-		if r.Method == "" {
-			r.Method = "POST"
-		}
-	}
-	if given("method") {
-		if _, err := load.ParseHeader(f.method + ":"); err != nil || strings.ContainsAny(f.method, ": \t") {
-			return fmt.Errorf("-m: %q is not a method; give one word, such as GET or POST", f.method)
-		}
-		r.Method = strings.ToUpper(f.method)
-	}
-	if len(f.params) > 0 {
-		params := map[string]string{}
-		maps.Copy(params, r.Params)
-		for _, param := range f.params {
-			name, value, found := strings.Cut(param, "=")
-			if !found || name == "" {
-				return fmt.Errorf("--param: %q is not NAME=VALUE; write it as SCRIPT_FILENAME=/srv/index.php", param)
-			}
-			params[name] = value
-		}
-		r.Params = params
-	}
-	return nil
+func headerName(line string) string {
+	header, _ := load.ParseHeader(line)
+	return strings.ToLower(header.Name)
 }
 
-func (f *requestFlags) applyLink(given func(string) bool, r *study.Request) error {
-	if given("timeout") {
-		if f.timeout == 0 {
-			return errors.New("--timeout must be above 0, as in --timeout 5s")
-		}
-		r.Timeout = time.Duration(f.timeout)
-	}
+// parse makes a request of the flags that can be wrong.
+func (f *requestFlags) parse(given func(string) bool) (r study.Request, err error) {
+	r = study.Request{Path: rooted(f.path.String()), Method: strings.ToUpper(f.method), Body: []byte(f.body), Params: map[string]string{},
+		Timeout: time.Duration(f.timeout), PerConnection: f.perConnection, ExpectStatus: f.expectStatus, CAFile: f.caFile}
 	switch {
+	case given("method") && (f.method == "" || study.Request{Method: f.method}.Validate() != nil):
+		return r, fmt.Errorf("-m: %q is not a method; give one word, such as GET or POST", f.method)
+	case given("timeout") && f.timeout == 0:
+		return r, errors.New("--timeout must be above 0, as in --timeout 5s")
+	case given("expect-status") && (f.expectStatus < 200 || f.expectStatus > 599):
+		return r, fmt.Errorf("--expect-status: %d is not a final status; give one from 200 to 599", f.expectStatus)
 	case f.perConnection < 0:
-		return errors.New("--requests-per-conn must be 1 or more, or 0 for no limit")
+		return r, errors.New("--requests-per-conn must be 1 or more, or 0 for no limit")
 	case f.noKeepAlive && given("requests-per-conn") && f.perConnection != 1:
-		return errors.New("--no-keepalive means one request a connection; give it or --requests-per-conn, not both")
+		return r, errors.New("--no-keepalive means one request a connection; give it or --requests-per-conn, not both")
 	case f.noKeepAlive:
 		r.PerConnection = 1
-	case given("requests-per-conn") || given("no-keepalive"):
-		r.PerConnection = f.perConnection
 	}
-	if given("http2") {
-		r.HTTP2 = f.http2
+	for _, line := range f.headers {
+		header, err := load.ParseHeader(line)
+		if err != nil {
+			return r, fmt.Errorf("-H: %w", err)
+		}
+		r.Headers = append(r.Headers, header.Name+": "+header.Value)
 	}
-	if given("insecure") {
-		r.Insecure = f.insecure
+	for _, param := range f.params {
+		name, value, found := strings.Cut(param, "=")
+		if !found || name == "" {
+			return r, fmt.Errorf("--param: %q is not NAME=VALUE; write it as SCRIPT_FILENAME=/srv/index.php", param)
+		}
+		r.Params[name] = value
+	}
+	if name, isFile := strings.CutPrefix(f.body, "@"); isFile {
+		if r.Body, err = readAtMost(name, maxRequestBody); err != nil {
+			return r, fmt.Errorf("--body: %w", err)
+		}
 	}
 	if given("ca-file") {
 		pem, err := readAtMost(f.caFile, 16<<20)
 		if err != nil {
-			return fmt.Errorf("--ca-file: %w", err)
+			return r, fmt.Errorf("--ca-file: %w", err)
 		}
 		if !x509.NewCertPool().AppendCertsFromPEM(pem) {
-			return fmt.Errorf("--ca-file: %s holds no PEM certificate; one starts with -----BEGIN CERTIFICATE-----", f.caFile)
+			return r, fmt.Errorf("--ca-file: %s holds no PEM certificate; one starts with -----BEGIN CERTIFICATE-----", f.caFile)
 		}
-		r.CAFile = f.caFile
 	}
-	return nil
-}
-
-func (f *requestFlags) applyChecks(given func(string) bool, r *study.Request) error {
-	if given("expect-status") {
-		if f.expectStatus < 200 || f.expectStatus > 599 {
-			return fmt.Errorf("--expect-status: %d is not a final status; give one from 200 to 599", f.expectStatus)
-		}
-		r.ExpectStatus = f.expectStatus
-	}
-	if given("expect-body") {
-		r.ExpectBody = f.expectBody
-	}
-	return nil
-}
-
-// overrideHeaders returns the lines of old whose names are not in added, and then added.
-func overrideHeaders(old, added []string) ([]string, error) {
-	kept := slices.Clone(old)
-	var lines []string
-	for _, line := range added {
-		header, err := load.ParseHeader(line)
-		if err != nil {
-			return nil, err
-		}
-		kept = slices.DeleteFunc(kept, func(line string) bool {
-			name, _, _ := strings.Cut(line, ":")
-			return strings.EqualFold(strings.TrimSpace(name), header.Name)
-		})
-		lines = append(lines, header.Name+": "+header.Value)
-	}
-	return append(kept, lines...), nil
-}
-
-func readRequestBody(value string) ([]byte, error) {
-	if name, isFile := strings.CutPrefix(value, "@"); isFile {
-		return readAtMost(name, maxRequestBody)
-	}
-	return []byte(value), nil
+	return r, r.Validate()
 }
 
 // readAtMost reads a file, or standard input for "-".
@@ -177,21 +142,3 @@ func readAtMost(name string, limit int) ([]byte, error) {
 	}
 	return input.ReadFile(name, limit)
 }
-
-// secondsValue is a duration flag that reads a bare number as seconds.
-type secondsValue time.Duration
-
-func (v *secondsValue) Set(text string) error {
-	d, err := load.ParseDuration(text)
-	*v = secondsValue(d)
-	return err
-}
-
-func (v *secondsValue) String() string {
-	if *v == 0 {
-		return "0"
-	}
-	return time.Duration(*v).String()
-}
-
-func (*secondsValue) Type() string { return "duration" }

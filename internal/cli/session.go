@@ -69,7 +69,7 @@ func runJob(ctx context.Context, flags *planFlags, j job) error {
 	s.run.Study, s.run.Seed = j.study, j.study.Method.Seed
 	defer s.bar.close()
 
-	s.warnings = flags.base.warnings
+	s.warnings = flags.warnings
 	if j.study.Method.Kernel == study.KernelTuned {
 		release, err := process.ShareCopies(s.contenders())
 		if err != nil {

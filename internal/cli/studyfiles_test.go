@@ -149,3 +149,23 @@ method: {budget: 500ms}
 	wantText(t, text, "cannot be compared")
 	d.run(2, "diff", "12", "nowhere")
 }
+
+func TestWhatAPlanDropsOrSendsAsWrittenIsSaid(t *testing.T) {
+	d := studyDesk{t, t.TempDir()}
+	d.write("s.yaml", "apps: {command: 'false', vias: direct}\nrequests: [{name: a, body: x}, {name: b, method: post}]\n")
+	_, said := d.run(0, "compare", "s.yaml", "--dry-run", "--path", "/a", "--path", "/b")
+	wantText(t, said, "only the last, /b,", "sent as GET", `"post"`)
+	run := compareIn(t, d.dir, "s.yaml", "--path", "/a", "--path", "/b", "--json").start().exits(1).printed()
+	if warningOf(run, "path-twice").Code == "" || warningOf(run, "request-method").Code == "" || run.Study.Groups[0].Request.Path != "/b" {
+		t.Errorf("%+v", run.Warnings)
+	}
+}
+
+func TestAParamReachesTheAppOnEveryFastCGILink(t *testing.T) {
+	d := studyDesk{t, t.TempDir()}
+	d.write("fpm.conf", "error_log = fpm.log\n[www]\nlisten = 127.0.0.1:${PORT}\npm = static\npm.max_children = 2\n")
+	d.write("index.php", "<?php echo 'from PHP';")
+	tr := compareIn(t, d.dir, "--name", "php", "--app", "'"+tooltest.Need(t, "php-fpm")+`' -n -F -R -p {dir} -y "$PWD/fpm.conf"`, "--speaks", "fcgi", "--ready", "/",
+		"--via", "direct,nginx-fcgi,caddy-fcgi", "--param", "SCRIPT_FILENAME="+d.dir+"/index.php", "--expect-body", "from PHP", "-c", "1", "--budget", "500ms", "--warmup", "10ms", "--json")
+	wantStatuses(t, tr.start().exits(0).printed().Groups[0], "php/direct ok", "php/nginx-fcgi ok", "php/caddy-fcgi ok")
+}

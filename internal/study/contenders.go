@@ -126,7 +126,7 @@ func (r *reader) app(entry located[appEntry], doc document, services []Service) 
 	app.Services = r.servicesOf(entry.value, services)
 	app.Env = r.environment(entry, doc.knobs)
 	if r.err == nil {
-		r.checkPlaceholders(entry.at.get("command"), app)
+		r.checkPlaceholders(cmp.Or(entry.at.get("command"), &node{}), app)
 		for _, value := range cmp.Or(entry.at.get("env"), &node{}).items {
 			r.checkPlaceholders(value, app)
 		}

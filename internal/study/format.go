@@ -147,7 +147,7 @@ var requestShape = exclusive("body", "body_file", object(
 		converted(secretText, func(text string) []byte { return []byte(text) }), func(q *Request) *[]byte { return &q.Body }),
 	key("body_file", "A file whose bytes are the body.",
 		fileBytes, func(q *Request) *[]byte { return &q.Body }),
-	key("params", "Extra FastCGI params, where the generator itself speaks FastCGI.",
+	key("params", "Extra params for the contenders on a FastCGI link.",
 		params, func(q *Request) *map[string]string { return &q.Params }),
 	key("timeout", "How long a response may take before it counts as failed.",
 		duration, func(q *Request) *time.Duration { return &q.Timeout }),
@@ -254,7 +254,7 @@ var (
 )
 
 func parseVersion(text string) (int, error) {
-	version, err := parseWhole(text, 1, 1000)
+	version, err := ParseWhole(text, 1, 1000)
 	switch {
 	case err != nil:
 		return 0, fmt.Errorf("%.60q is not a version of the format; write version: %d", text, FormatVersion)

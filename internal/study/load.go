@@ -9,22 +9,21 @@ import (
 	"path/filepath"
 	"slices"
 	"strings"
-	"time"
 
 	"github.com/servebench/servebench/internal/input"
 )
 
-// Overrides are the flags that change a suite or a study file. A zero field changes nothing.
-type Overrides struct {
-	Connections, GOMAXPROCS []int
-	Budget                  time.Duration
-	// Full applies the file's full block first.
-	Full bool
-}
-
 // Load reads a built-in suite, or else a study file; ./links is a file, and
-// links the suite. Its error is an *Error.
+// links the suite. Where overrides has apps, they stand in for either.
 func Load(suiteOrFile string, overrides Overrides) (*Study, error) {
+	if len(overrides.Apps) > 0 {
+		r := &reader{}
+		s := r.study(&node{form: mapping}, overrides)
+		if r.err != nil {
+			return nil, r.err
+		}
+		return s, nil
+	}
 	if data, err := SuiteText(suiteOrFile); err == nil {
 		return parse(suiteOrFile, "", data, overrides)
 	}
@@ -83,7 +82,7 @@ func parse(file, dir string, data []byte, overrides Overrides) (*Study, error) {
 	}
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
 	s.Secrets = r.secrets
-	return s, nil
+	return s, s.keepVias(overrides.Vias)
 }
 
 func hide(err error, secrets []string) error {

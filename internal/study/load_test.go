@@ -15,6 +15,8 @@ import (
 	"time"
 
 	"golang.org/x/text/encoding/unicode"
+
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 var update = flag.Bool("update", false, "rewrite the files that tests compare against")
@@ -140,6 +142,26 @@ func TestFlagsOverrideEitherSize(t *testing.T) {
 	}
 }
 
+func TestFlagsApplyBeforeTheSweep(t *testing.T) {
+	const file = oneApp + "requests: [{path: /a}, {path: /b}, {method: PUT, path: /b}]\nsweep: {keepalive: [on, off]}\n"
+	s, err := read(file, Overrides{SetsKeepAlive: true, Request: func(r *Request) { r.Path, r.PerConnection = "/c", 1 }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, groupNames(s), []string{"GET /c", "PUT /c"})
+	equal(t, s.Groups[0].Request.PerConnection, 1)
+}
+
+func TestFlagsAndAFileGiveTheSameStudy(t *testing.T) {
+	file := mustRead(t, "name: apps\napps: {name: a, command: ./a, speaks: [http, fcgi]}\nsweep: {connections: [5, 2k], gomaxprocs: [1, all]}\nrequests: {path: /x}")
+	flags, err := Load("", Overrides{Apps: []App{{Name: "a", Command: "./a", Speaks: []endpoint.Link{endpoint.HTTP, endpoint.FCGI}}},
+		Connections: []int{5, 2000}, GOMAXPROCS: []int{1, AllCPUs}, Request: func(r *Request) { r.Path = "/x" }})
+	equal(t, err, nil)
+	equal(t, flags, file)
+	equal(t, mustRead(t, oneApp+"latency: {buckets: [2ms, 4 ms]}").Groups[0].Latency.Buckets, []time.Duration{0, 2 * time.Millisecond, 4 * time.Millisecond})
+	equal(t, len(mustRead(t, oneApp+"latency: {buckets: 0}").Groups[0].Latency.Buckets), 0)
+}
+
 func TestValuesAreTheTextAsTyped(t *testing.T) {
 	for _, value := range []string{"on", "no", "1e3", "010", "0x1F", "1.10", "1_000", "TRUE", ".inf", "+1", "22:22", "2026-01-02", "12345678901234567890123", "a#b", "é"} {
 		s := mustRead(t, oneApp+"    env:\n      V: "+value+" # why\n")
@@ -218,7 +240,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 		{oneApp + "sweep:\n  vars: {A: &v [1,2,3,4,5,6,7], B: *v, C: *v}\n", ":4:3", "343 groups, and the limit is 256"},
 		{oneApp + "sweep: {vars: {A: [1s, 2s]}}\nmethod: {slice: '{A}'}\n", ":4:9", "only the budget"},
 		{oneApp + "    env: {A: 1}\nsweep: {vars: {A: [1, 2]}}\n", ":3:11", "also a knob or a swept var"},
-		{oneApp + "latency: {buckets: [2ms, 1ms]}\n", ":3:20", "above the one before"},
+		{oneApp + "latency: {buckets: [2ms, 1ms]}\n", ":3:20", "must rise"},
 		{oneApp + "full:\n  sweap: {}\n", ":4:3", `did you mean "sweep"`},
 		{oneApp + "full:\n  name: x\n", ":4:3", "unknown key"},
 		{oneApp + "full:\n  method: {budget: soon}\n", ":4:20", "give a unit"},

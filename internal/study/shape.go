@@ -39,7 +39,7 @@ func converted[V, W any](s shape[V], convert func(V) W) shape[W] {
 
 func whole(low, high int) shape[int] {
 	return parsed(orPlaceholder(schema{"type": "integer", "minimum": low, "maximum": high}),
-		func(text string) (int, error) { return parseWhole(text, low, high) })
+		func(text string) (int, error) { return ParseWhole(text, low, high) })
 }
 
 func oneOf(what string, choices ...string) shape[string] {

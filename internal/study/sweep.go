@@ -18,12 +18,7 @@ func (r *reader) study(root *node, overrides Overrides) *Study {
 		swept = sweepShape.read(r, n)
 		r.key = ""
 	}
-	if len(overrides.Connections) > 0 {
-		swept.connections = overrides.Connections
-	}
-	if len(overrides.GOMAXPROCS) > 0 {
-		swept.gomaxprocs = overrides.GOMAXPROCS
-	}
+	overrides.changeSweep(&swept)
 	requests := cmp.Or(root.get("requests"), &node{})
 	if count := swept.combinations() * float64(max(1, len(requests.asList()))); count > MaxGroups {
 		r.failf(cmp.Or(root.get("sweep"), root), "the sweep and the requests make %.0f groups, and the limit is %d; sweep fewer values at once", count, MaxGroups)
@@ -34,12 +29,13 @@ func (r *reader) study(root *node, overrides Overrides) *Study {
 	var s *Study
 	for _, r.vars = range swept.varSets() {
 		doc := documentShape.read(r, root)
+		overrides.change(&doc)
 		if s == nil {
 			s = r.frame(root, doc)
 		} else if doc.method.Method != s.Method {
 			r.failf(root.get("method"), "of the method, only the budget can differ between groups; give the rest fixed values")
 		}
-		base := Group{Vars: r.vars, Latency: doc.latency, Budget: cmp.Or(overrides.Budget, doc.method.budget)}
+		base := Group{Vars: r.vars, Latency: doc.latency, Budget: doc.method.budget}
 		base.Contenders = r.contenders(root, doc)
 		s.Groups = append(s.Groups, swept.groups(base, r.requests(doc))...)
 		if r.err != nil {
@@ -67,7 +63,7 @@ func (r *reader) requests(doc document) []Request {
 	var all []Request
 	for _, entry := range doc.requests {
 		request := entry.value
-		r.check(entry.at, request.validate())
+		r.check(entry.at, request.Validate())
 		if request.Name == "" && len(doc.requests) > 1 {
 			// The path as typed, which holds no secret.
 			request.Name = cmp.Or(request.Method, "GET") + " " + cmp.Or(entry.at.get("path"), &node{text: "/"}).text

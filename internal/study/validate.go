@@ -12,6 +12,7 @@ import (
 
 	"github.com/servebench/servebench/internal/programs"
 	"github.com/servebench/servebench/internal/topology/endpoint"
+	"github.com/servebench/servebench/load"
 )
 
 // Limits on a study.
@@ -109,7 +110,7 @@ func (g Group) validate() error {
 	case g.Latency.Rate < 0 || math.IsNaN(g.Latency.Rate) || math.IsInf(g.Latency.Rate, 0):
 		return errors.New("the latency rate must be a number above zero")
 	}
-	if err := g.Request.validate(); err != nil {
+	if err := g.Request.Validate(); err != nil {
 		return err
 	}
 	names := map[string]bool{}
@@ -127,7 +128,8 @@ func (g Group) validate() error {
 
 var token = regexp.MustCompile("^[!#$%&'*+.^_`|~0-9A-Za-z-]+$")
 
-func (r Request) validate() error {
+// Validate checks that the request can be sent.
+func (r Request) Validate() error {
 	switch {
 	case r.Method != "" && !token.MatchString(r.Method):
 		return fmt.Errorf("%q is not a method; give one such as GET or POST", r.Method)
@@ -144,14 +146,10 @@ func (r Request) validate() error {
 	return checkPath(r.Path)
 }
 
-// checkHeader never repeats the value, which may be a secret.
+// checkHeader drops the parser's message, which may repeat a secret.
 func checkHeader(line string) error {
-	name, value, ok := strings.Cut(line, ":")
-	if !ok || !token.MatchString(strings.TrimSpace(name)) {
-		return errors.New(`a header is not "Name: value", with a name of letters, digits and dashes`)
-	}
-	if hasControl(value) {
-		return fmt.Errorf("the value of the header %s holds a line break or another control character; remove it", name)
+	if _, err := load.ParseHeader(line); err != nil {
+		return errors.New(`a header must be "Name: value", with a name of letters, digits and dashes, and no line break`)
 	}
 	return nil
 }

@@ -1,14 +1,13 @@
 package study
 
 import (
-	"errors"
 	"fmt"
 	"os"
-	"regexp"
 	"strconv"
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
@@ -31,11 +30,19 @@ var (
 	link    = converted(oneOf("link", Links()...), func(name string) endpoint.Link { return endpoint.Link(name) })
 	rate    = parsed(orPlaceholder(schema{"type": "number", "exclusiveMinimum": 0}, pattern(`^[0-9.]+[kKM/]`)), load.ParseRate)
 	seed    = parsed(orPlaceholder(schema{"type": "integer"}), parseSeed)
-	cpus    = checked(plainText, checkCPUs)
+	cpus    = checked(plainText, func(list string) error { _, err := host.ParseCPUs(list); return err })
 	urlPath = checked(secretText, checkPath)
 	params  = textMap(func(name string) error { return checkVariable("FastCGI param", name) }, secretText)
 
-	buckets = checked(setOf(parsed(anyOf(schema{"const": 0}, timeSchema), parseEdge)), checkRising)
+	buckets = shape[[]time.Duration]{setOf(shape[string]{schema: anyOf(schema{"const": 0}, timeSchema)}).schema, func(r *reader, n *node) []time.Duration {
+		list := strings.ReplaceAll(strings.Join(setOf(plainText).read(r, n), ","), " ", "")
+		if only, err := load.ParseDuration(list); err == nil && only == 0 {
+			return nil // one bucket for everything is no histogram
+		}
+		edges, err := load.ParseBuckets(list)
+		r.check(n, err)
+		return edges
+	}}
 
 	directory = shape[string]{anyScalar, func(r *reader, n *node) string {
 		dir := r.path(n)
@@ -91,29 +98,4 @@ func parseSeed(text string) (int64, error) {
 		return 0, fmt.Errorf("%.60q is not a whole number of at most 18 digits", text)
 	}
 	return seed, nil
-}
-
-func parseEdge(text string) (time.Duration, error) {
-	if edge, err := time.ParseDuration(text); err == nil && edge == 0 {
-		return 0, nil
-	}
-	return parseDuration(text)
-}
-
-func checkRising(edges []time.Duration) error {
-	for i := 1; i < len(edges); i++ {
-		if edges[i] <= edges[i-1] {
-			return errors.New("each edge must be above the one before, as in [0, 2ms, 4ms]")
-		}
-	}
-	return nil
-}
-
-var cpuList = regexp.MustCompile(`^\d+(-\d+)?(, ?\d+(-\d+)?)*$`)
-
-func checkCPUs(text string) error {
-	if !cpuList.MatchString(text) {
-		return fmt.Errorf(`%.60q is not a list of CPUs, such as "2-5" or "1,3"`, text)
-	}
-	return nil
 }

@@ -107,10 +107,10 @@ func (s *Settings) Set(key, value string) error {
 	var err error
 	switch key {
 	case "workers":
-		next.Workers, err = parseWhole(value, 1, maxWorkers)
+		next.Workers, err = ParseWhole(value, 1, maxWorkers)
 	case "pool":
 		next.Pool = new(int)
-		*next.Pool, err = parseWhole(value, 0, maxPool)
+		*next.Pool, err = ParseWhole(value, 0, maxPool)
 	case "buffering":
 		next.Buffering = new(bool)
 		*next.Buffering, err = parseSwitch(value)

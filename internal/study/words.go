@@ -8,6 +8,8 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"github.com/servebench/servebench/load"
 )
 
 // Nearest returns the choice that word was most probably meant to be, or ""
@@ -63,15 +65,18 @@ func Unknown(what, word string, choices []string) error {
 
 func list(words []string) string { return strings.Join(words, ", ") }
 
-// parseWhole reads a whole number, also as 1_000, 1e3 or 100.0.
-func parseWhole(text string, low, high int) (int, error) {
-	number, err := strconv.ParseFloat(strings.ReplaceAll(strings.TrimSpace(text), "_", ""), 64)
+// ParseWhole reads a count as load does, and also as YAML may spell it: 1_000, 1e3 or 100.0.
+func ParseWhole(text string, low, high int) (int, error) {
+	digits := strings.ReplaceAll(strings.TrimSpace(text), "_", "")
+	if number, err := strconv.ParseFloat(digits, 64); err == nil {
+		digits = strconv.FormatFloat(number, 'f', -1, 64)
+	}
+	n, err := load.ParseCount(digits)
 	// In much of the world 1.000 is a thousand, so it is refused, not read as one.
-	_, fraction, _ := strings.Cut(text, ".")
-	if err != nil || number != math.Trunc(number) || number < float64(low) || number > float64(high) || fraction == "000" {
+	if err != nil || n < int64(low) || n > int64(high) || strings.HasSuffix(text, ".000") {
 		return 0, fmt.Errorf("%.60q is not a whole number from %d to %d", text, low, high)
 	}
-	return int(number), nil
+	return int(n), nil
 }
 
 // parseSwitch takes on and off too, since nginx's users write those.
@@ -90,17 +95,17 @@ func ParseGOMAXPROCS(text string) (int, error) {
 	if strings.EqualFold(strings.TrimSpace(text), "all") {
 		return AllCPUs, nil
 	}
-	n, err := parseWhole(text, 1, maxWorkers)
+	n, err := ParseWhole(text, 1, maxWorkers)
 	if err != nil {
 		return 0, fmt.Errorf(`%w, nor "all"`, err)
 	}
 	return n, nil
 }
 
-// parseDuration reads a time above zero. A bare number is refused: 30 could be seconds or milliseconds.
+// parseDuration reads a time above zero. A file must give its unit: its reader could take 30 for milliseconds.
 func parseDuration(text string) (time.Duration, error) {
-	d, err := time.ParseDuration(strings.ReplaceAll(text, " ", ""))
-	if err != nil || d <= 0 || d > maxDuration {
+	d, err := load.ParseDuration(strings.ReplaceAll(text, " ", ""))
+	if err != nil || !strings.ContainsAny(text, "smh") || d <= 0 || d > maxDuration {
 		return 0, fmt.Errorf("%.60q is not a time above zero and within 30 days; give a unit, as in 150ms, 30s or 2m", text)
 	}
 	return d, nil

@@ -5,6 +5,9 @@ var (
 	SameProgram      = listed("same-program", "No tracked file differs between %s and the working tree, so both sides are the same program. Name an earlier commit, such as HEAD^.")
 	MaybeSameProgram = listed("same-program", "The command starts %s and names no file of the repository, so both sides may be the same program. "+
 		"Start what the build makes by a relative path, such as ./app.")
+	PathTwice        = listed("path-twice", "--path was given more than once, and only the last, %s, is requested. For several, use a study file's requests, or load's --targets.")
+	BodyWithGET      = listed("request-method", "The study's request has a body and no method, so it is sent as GET, where --body would POST. Give its method.")
+	LowerCaseMethod  = listed("request-method", "The study's method %q is sent as it is written, where -m would send capitals. Most servers want those.")
 	FirstGroup       = listed("first-group", "%s takes one load, so only the first of the study's %d groups was run (%s). Choose another with -c or --gomaxprocs.")
 	FirstContender   = listed("first-contender", "soak takes one contender, so only %s was run. Choose another with --via.")
 	ResumedElsewhere = listed("resumed-elsewhere", "The run was resumed on a machine with other settings, so compare contenders within a group only.")
