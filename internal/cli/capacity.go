@@ -1,14 +1,11 @@
 package cli
 
 import (
-	"cmp"
-	"context"
-	"slices"
-
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/capacity"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/session"
 	"github.com/servebench/servebench/load"
 )
 
@@ -53,33 +50,6 @@ func (f *capacityFlags) run(cmd *cobra.Command, args []string) (err error) {
 	if err != nil {
 		return err
 	}
-	return runJob(cmd.Context(), &f.planFlags, job{
-		kind: record.KindCapacity, study: plan, open: f.openForRates,
-		work: func(ctx context.Context, s *session) error { return findCapacities(ctx, s, options) },
-	})
-}
-
-// openForRates makes the run's directory, unless the source of load cannot keep to a rate.
-func (f *planFlags) openForRates(s *session) error {
-	if info := s.lab.Source.Info(); !info.OpenLoop {
-		return usagef("%s cannot send at a fixed rate; leave out --driver, or use --driver vegeta", info.Name)
-	}
-	return s.create(f.out)
-}
-
-func findCapacities(ctx context.Context, s *session, options capacity.Options) error {
-	groups := measurableGroups(s)
-	for i, g := range groups {
-		s.bar.part(g.Name, float64(i)/float64(len(groups)), float64(i+1)/float64(len(groups)))
-		earlier := s.run.Capacity
-		save := func(result capacity.Result) error {
-			s.run.Capacity = slices.Concat(earlier, result.Capacities)
-			return s.setGroup(i, result.Result)
-		}
-		result, err := capacity.Find(ctx, s.lab, g, options, save)
-		if err := cmp.Or(err, save(result)); err != nil {
-			return err
-		}
-	}
-	return nil
+	return f.measure(cmd.Context(), session.Options{Kind: record.KindCapacity, Study: plan, NeedsRate: true},
+		func(s *session.Session) error { return s.Capacity(cmd.Context(), options) }, nil)
 }

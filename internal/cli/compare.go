@@ -2,20 +2,18 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"os"
-	"slices"
+	"strings"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/format"
-	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/session"
 	"github.com/servebench/servebench/internal/study"
-	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -71,20 +69,15 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 		}
 		return printPlan(s, f.json)
 	}
-	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindCompare, study: s, open: f.open,
-		work: func(ctx context.Context, s *session) error {
-			s.lab.Profile, s.lab.Gate = f.profile, gate
-			if err := raceGroups(ctx, s); err != nil || gate == nil {
-				return err
-			}
-			return applyGate(s.run, gate)
-		}})
+	return f.measure(cmd.Context(), session.Options{Kind: record.KindCompare, Study: s, Resume: f.resume},
+		func(s *session.Session) error { return s.Compare(cmd.Context(), gate, f.profile) },
+		func(run *record.Run) *exitError { return gateExit(run, gate) })
 }
 
 func (f *compareFlags) plan(cmd *cobra.Command, args []string) (*study.Study, error) {
-	if f.resume && len(args) == 1 && isDirectory(args[0]) {
+	if info, err := os.Stat(strings.Join(args, "")); f.resume && err == nil && info.IsDir() {
 		f.out = args[0]
-		s, err := savedStudy(args[0])
+		s, err := session.SavedStudy(args[0])
 		if err != nil {
 			return nil, err
 		}
@@ -123,43 +116,4 @@ func (f *compareFlags) setLatency(latency *study.Latency) (err error) {
 	// A gate judges throughput, and needs all the evidence that it can get.
 	latency.Off = f.rate+f.buckets == "" && (latency.Off || f.noLatency || f.gate.margin != "")
 	return nil
-}
-
-// raceGroups races each group that the run does not yet have whole.
-func raceGroups(ctx context.Context, s *session) error {
-	groups := measurableGroups(s)
-	var total, done time.Duration
-	for _, g := range groups {
-		total += g.TimeUnderLoad()
-	}
-	for i, g := range groups {
-		s.bar.part(g.Name, float64(done)/float64(total), float64(done+g.TimeUnderLoad())/float64(total))
-		done += g.TimeUnderLoad()
-		if i < len(s.run.Groups) && s.run.Groups[i].Complete {
-			continue
-		}
-		result, err := s.lab.Race(ctx, g, func(result race.Result) error { return s.setGroup(i, result) })
-		if saveErr := s.setGroup(i, result); err == nil {
-			err = saveErr
-		}
-		if err != nil {
-			return err
-		}
-	}
-	return nil
-}
-
-// measurableGroups leaves out the groups for GOMAXPROCS "all" where that is 1
-// and so repeats another, and says that the sweep cannot be measured.
-func measurableGroups(s *session) []study.Group {
-	groups := s.study.Groups
-	swept := slices.ContainsFunc(groups, func(g study.Group) bool { return g.GOMAXPROCS != groups[0].GOMAXPROCS })
-	if !swept || s.lab.ServerCores >= 2 {
-		return groups
-	}
-	s.warnings.Add(warning.OneServerCPU)
-	if !slices.ContainsFunc(groups, func(g study.Group) bool { return g.GOMAXPROCS == 1 }) {
-		return groups
-	}
-	return slices.DeleteFunc(slices.Clone(groups), func(g study.Group) bool { return g.GOMAXPROCS == study.AllCPUs })
 }

@@ -81,6 +81,13 @@ func TestSoakReportsADeath(t *testing.T) {
 	wantText(t, soak.Summary, "exited")
 }
 
+func TestSoakSaysWhatItLeavesOut(t *testing.T) {
+	t.Parallel()
+	run := startCommand(t, "soak", "--app", "false", "--via", "direct,nginx-http", "-c", "1,2").exits(1).printed()
+	wantText(t, warningOf(run, "first-group").Message, "2 groups", "c=1")
+	wantText(t, warningOf(run, "first-contender").Message, "false/direct")
+}
+
 func TestInterruptedCapacityKeepsItsCurve(t *testing.T) {
 	long(t)
 	t.Parallel()

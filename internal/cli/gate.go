@@ -51,10 +51,12 @@ func (f *gateFlags) rule(s *study.Study) (*judge.Gate, error) {
 	}, nil
 }
 
-func applyGate(run *record.Run, rule *judge.Gate) error {
-	gate, usable := rule.Judge(run.Groups)
-	run.Gate = gate
-	switch {
+// gateExit is nil if there is no gate, or it lets the build through.
+func gateExit(run *record.Run, rule *judge.Gate) *exitError {
+	if rule == nil {
+		return nil
+	}
+	switch gate, usable := rule.Judge(run.Groups); {
 	case !usable:
 		return &exitError{exitNoResult, errors.New("the old build gave no result, so the gate could not judge the new one")}
 	case gate.Outcome == record.GateFailed, gate.Outcome == record.GateUndecided && rule.UndecidedFails:

@@ -1,16 +1,20 @@
 package cli
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
-	"os"
+	"math"
 	"time"
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/progress"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/session"
 	"github.com/servebench/servebench/internal/tools"
 	"github.com/servebench/servebench/load"
 )
@@ -61,7 +65,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 		return usage(err)
 	}
 
-	run := newRun(record.KindLoad)
+	run := session.NewRun(record.KindLoad, buildVersion())
 	f.habits.maskSecrets(run.Command)
 	started := time.Now()
 	result, err := f.send(cmd.Context(), source, plan)
@@ -77,7 +81,11 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	run.Load = loadRecord(plan, result)
 	run.Warnings = append(f.request.path.warnings(), loadWarnings(plan, result, source.Info(), err)...)
-	return errors.Join(f.print(run), saveLoad(store, run), noCorrectResponse(cmd.Context(), &result.Result))
+	err = f.print(run)
+	if store != nil {
+		err = errors.Join(err, cmp.Or(store.Save(run), session.SavePage(store, run)))
+	}
+	return errors.Join(err, noCorrectResponse(cmd.Context(), &result.Result))
 }
 
 // send returns a Result whenever there is something to report, with or without an error.
@@ -87,16 +95,32 @@ func (f *loadFlags) send(ctx context.Context, source generator.Source, plan load
 		return nil, err
 	}
 	defer g.Close()
-	progress := &loadProgress{burst: plan.burst}
+	line := &progress.Line{}
 	if !f.quiet {
-		defer progress.show(os.Stderr)()
+		line = progress.Show(false)
 	}
+	defer line.Close()
+	line.Set("connecting", 0)
 	if err := g.Connect(ctx); err != nil {
 		return nil, err
 	}
-	progress.begin()
-	plan.burst.OnSecond = progress.add
+	line.Set("sending", 0)
+	plan.burst.OnSecond = runningTotal(plan.burst, line.Set)
 	return g.Run(ctx, plan.burst)
+}
+
+// runningTotal reports the requests so far, and each second's figures.
+func runningTotal(burst load.Burst, report func(activity string, done float64)) func(load.Second) {
+	var ended, failed int64
+	return func(s load.Second) {
+		ended, failed = ended+s.OK+s.Failed, failed+s.Failed
+		text := fmt.Sprintf("%s requests  %s failed  %s req/s", format.Count(ended), format.Count(failed), format.Rate(s.RPS()))
+		if s.Latency.Count() > 0 {
+			text += "  p99 " + format.Millis(s.Latency.Quantile(0.99).Seconds()*1e3)
+		}
+		// It ends at whichever limit comes first, and 0 is none.
+		report(text, max(float64(ended)/float64(cmp.Or(burst.Requests, math.MaxInt64)), float64(s.Start+s.Width)/float64(cmp.Or(burst.Duration, math.MaxInt64))))
+	}
 }
 
 // neverRan explains why no load was sent. A script that asked for JSON gets the
@@ -143,16 +167,6 @@ func (f *loadFlags) print(run *record.Run) error {
 		*record.LoadResult
 		Warnings []record.Warning `json:"warnings"`
 	}{record.Schema, shown.Host.Engine, shown.Partial, shown.Load, shown.Warnings})
-}
-
-func saveLoad(store *record.Store, run *record.Run) error {
-	if store == nil {
-		return nil
-	}
-	if err := store.Save(run); err != nil {
-		return err
-	}
-	return writePage(store, run)
 }
 
 // noCorrectResponse is the error of a run that ended by itself and has no rate to give.

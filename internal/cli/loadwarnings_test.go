@@ -2,6 +2,7 @@ package cli
 
 import (
 	"context"
+	"fmt"
 	"slices"
 	"testing"
 	"time"
@@ -68,18 +69,14 @@ func TestLoadWarningsFireOnlyWhenTheyMatter(t *testing.T) {
 	}
 }
 
-func TestLoadProgressLine(t *testing.T) {
-	p := &loadProgress{burst: load.Burst{Duration: 10 * time.Second, Requests: 5000}}
-	check := func(elapsed time.Duration, want string) {
-		t.Helper()
-		if got := p.line(p.began.Add(elapsed)); got != want {
-			t.Errorf("got %q; want %q", got, want)
-		}
+func TestLoadProgress(t *testing.T) {
+	var got []string
+	add := runningTotal(load.Burst{Duration: 10 * time.Second, Requests: 5000}, func(activity string, done float64) {
+		got = append(got, fmt.Sprintf("%.2f %s", done, activity))
+	})
+	add(load.Second{Width: time.Second, OK: 97, Failed: 3})
+	add(load.Second{Start: time.Second, Width: time.Second, OK: 2400})
+	if want := []string{"0.10 100 requests  3 failed  97.0 req/s", "0.50 2,500 requests  3 failed  2,400 req/s"}; !slices.Equal(got, want) {
+		t.Errorf("got %q; want %q", got, want)
 	}
-	check(0, "connecting")
-	p.begin()
-	check(time.Second/2, "0s of 10s")
-	p.add(load.Second{Width: time.Second, OK: 1200, Failed: 3})
-	check(time.Second, "1s of 10s  1,203 of 5,000 requests  3 failed  1,200 req/s")
-	check(12*time.Second, "waiting for the last replies  1,203 of 5,000 requests  3 failed  1,200 req/s")
 }

@@ -105,16 +105,3 @@ func printRun(run *record.Run, asJSON bool) error {
 	}
 	return report.Terminal(os.Stdout, run, opt)
 }
-
-// writePage saves the run's page beside it, and says where.
-func writePage(store *record.Store, run *record.Run) error {
-	var page bytes.Buffer
-	if err := report.Write(&page, run, "html"); err != nil {
-		return err
-	}
-	if err := store.WriteFile(record.PageFile, page.Bytes()); err != nil {
-		return err
-	}
-	fmt.Fprintf(os.Stderr, "Report: %s\n", filepath.Join(store.Dir(), record.PageFile))
-	return nil
-}

@@ -2,14 +2,13 @@ package cli
 
 import (
 	"cmp"
-	"context"
 	"time"
 
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/session"
 	"github.com/servebench/servebench/internal/soak"
-	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
@@ -69,36 +68,18 @@ func (f *soakFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return err
 	}
-	groups, g := plan.Groups, plan.Groups[0]
+	f.keepFirstGroup(record.KindSoak, plan, plan.Groups[0])
+	g := &plan.Groups[0]
+	if named := len(args) > 0 || len(f.vias) > 1 || len(f.apps.given) > 1; named && len(g.Contenders) > 1 {
+		f.warnings.Add(warning.FirstContender.With(g.Contenders[0].Name()))
+	}
 	g.Contenders = g.Contenders[:1]
-	plan.Groups = []study.Group{g}
-
-	j := job{kind: record.KindSoak, study: plan, work: func(ctx context.Context, s *session) error {
-		s.warnFirstGroup(groups)
-		if named := len(args) > 0 || len(f.vias) > 1 || len(f.apps.given) > 1; named && len(groups[0].Contenders) > 1 {
-			s.warnings.Add(warning.FirstContender.With(g.Contenders[0].Name()))
-		}
-		return f.soak(ctx, s, options)
-	}}
-	if options.Rate > 0 {
-		j.open = f.openForRates
-	}
-	return runJob(cmd.Context(), &f.planFlags, j)
-}
-
-func (f *soakFlags) soak(ctx context.Context, s *session, options soak.Options) error {
-	save := func(result soak.Result) error {
-		if result.Soak.Contender != "" {
-			s.run.Soak = &result.Soak
-		}
-		return s.setGroup(0, result.Result)
-	}
-	result, err := soak.Run(ctx, s.lab, s.study.Groups[0], options, save)
-	if err := cmp.Or(err, save(result)); err != nil {
-		return err
-	}
-	if f.failOnDrift && result.Soak.Outcome == record.SoakDrifting {
-		return &exitError{code: exitGate}
-	}
-	return nil
+	return f.measure(cmd.Context(), session.Options{Kind: record.KindSoak, Study: plan, NeedsRate: options.Rate > 0},
+		func(s *session.Session) error { return s.Soak(cmd.Context(), options) },
+		func(run *record.Run) *exitError {
+			if f.failOnDrift && run.Soak != nil && run.Soak.Outcome == record.SoakDrifting {
+				return &exitError{code: exitGate}
+			}
+			return nil
+		})
 }

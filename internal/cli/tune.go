@@ -1,8 +1,6 @@
 package cli
 
 import (
-	"cmp"
-	"context"
 	"errors"
 	"fmt"
 	"slices"
@@ -11,9 +9,9 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/session"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tune"
-	"github.com/servebench/servebench/internal/warning"
 )
 
 type tuneFlags struct {
@@ -55,29 +53,15 @@ func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
 	if err != nil {
 		return usage(err)
 	}
-	groups := plan.Groups
-	plan.Groups = []study.Group{space.Start()}
-	return runJob(cmd.Context(), &f.planFlags, job{kind: record.KindTune, study: plan, work: func(ctx context.Context, s *session) error {
-		s.warnFirstGroup(groups)
-		save := func(result tune.Result) error {
-			s.run.Tune, s.study.Groups[0] = &result.Tune, result.Plan
-			return s.setGroup(0, result.Result)
-		}
-		result, err := tune.Run(ctx, s.lab, space, save)
-		if nothing := new(tune.NothingError); errors.As(err, &nothing) {
-			err = usage(err)
-		} else if err == nil && result.Tune.Outcome == record.TuneUnfinished {
-			err = &exitError{exitNoResult, errors.New("the starting point gave no usable result; the reason is in the report")}
-		}
-		return cmp.Or(err, save(result))
-	}})
-}
-
-// warnFirstGroup says that a command which takes one group has left the others out.
-func (s *session) warnFirstGroup(groups []study.Group) {
-	if len(groups) > 1 {
-		s.warnings.Add(warning.FirstGroup.With(s.run.Kind, len(groups), groups[0].Name))
-	}
+	f.keepFirstGroup(record.KindTune, plan, space.Start())
+	return f.measure(cmd.Context(), session.Options{Kind: record.KindTune, Study: plan},
+		func(s *session.Session) error { return s.Tune(cmd.Context(), space) },
+		func(run *record.Run) *exitError {
+			if run.Tune.Outcome == record.TuneUnfinished {
+				return &exitError{exitNoResult, errors.New("the starting point gave no usable result; the reason is in the report")}
+			}
+			return nil
+		})
 }
 
 // addKnobs reads each NAME=A,B,C. One replaces the study's knob of the same name.

@@ -77,15 +77,9 @@ func (s *Space) checkKnobs() error {
 	return nil
 }
 
-// NothingError says that the starting point has nothing that could be changed.
-type NothingError struct{ start string }
-
-func (e *NothingError) Error() string {
-	return "nothing that was asked for can be changed about " + e.start +
-		"; put a proxy in front with --via nginx-http, name a --knob, or widen --search"
+func (s *Space) nothingToSearch() error {
+	return &study.Error{Err: fmt.Errorf("nothing that was asked for can be changed about %s; put a proxy in front with --via nginx-http, name a --knob, or widen --search", s.start.Name())}
 }
-
-func (s *Space) nothingToSearch() error { return &NothingError{s.start.Name()} }
 
 // dimensionName reads the name of a dimension, or one of also. "knobs" stands for all of those.
 func (s *Space) dimensionName(text string, also []string) (string, error) {

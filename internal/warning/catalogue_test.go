@@ -5,6 +5,7 @@ import (
 	"go/parser"
 	"go/token"
 	"go/types"
+	"io/fs"
 	"maps"
 	"os"
 	"path/filepath"
@@ -43,6 +44,25 @@ func TestTheManualListsEveryCodeAndNoOther(t *testing.T) {
 	}
 	if got := slices.Sorted(maps.Keys(documented)); !slices.Equal(got, codes()) {
 		t.Errorf("the manual has\n%v\nand the catalogue\n%v", got, codes())
+	}
+}
+
+// The tests that fire a warning are beside the code that decides on it. This one keeps a new code from coming without.
+func TestEveryCodeIsExpectedByATest(t *testing.T) {
+	var tests strings.Builder
+	err := filepath.WalkDir("..", func(path string, _ fs.DirEntry, err error) error {
+		if strings.HasSuffix(path, "_test.go") {
+			tests.WriteString(read(t, path))
+		}
+		return err
+	})
+	if err != nil {
+		t.Fatal(err)
+	}
+	for _, code := range codes() {
+		if !strings.Contains(tests.String(), `"`+code+`"`) {
+			t.Errorf("no test expects %s", code)
+		}
 	}
 }
 

@@ -83,15 +83,15 @@ func (r *Runner) askProxy(ctx context.Context, proxy *program.Proxy) (path, buil
 const builtVariable = "SERVEBENCH_BUILT"
 
 // Prebuild runs the contenders' builds while there still is a network, before
-// host.EnterNamespace; Prepare in the namespace then skips them. A build that
-// fails, or that writes to {dir}, is left for Prepare to run again.
-func Prebuild(ctx context.Context, options Options, contenders []topology.Topology) error {
+// host.EnterNamespace; Prepare in the namespace then skips them, and uses its copies until release. A
+// build that fails, or that writes to {dir}, is left for Prepare to run again.
+func Prebuild(ctx context.Context, options Options, contenders []topology.Topology) (release func(), err error) {
 	if host.InNamespace() {
-		return nil
+		return func() {}, nil
 	}
 	r, err := Open(options)
 	if err != nil {
-		return err
+		return func() {}, err
 	}
 	var done []string
 	for _, t := range contenders {
@@ -100,7 +100,7 @@ func Prebuild(ctx context.Context, options Options, contenders []topology.Topolo
 		}
 	}
 	slices.Sort(done)
-	return errors.Join(os.Setenv(builtVariable, strings.Join(slices.Compact(done), " ")), r.Close(), ctx.Err())
+	return func() { r.Close() }, errors.Join(os.Setenv(builtVariable, strings.Join(slices.Compact(done), " ")), os.Setenv(copiesVariable, r.dir), ctx.Err())
 }
 
 // buildKey leaves out Env but for what the command names, so that an app is

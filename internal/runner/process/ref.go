@@ -7,30 +7,15 @@ import (
 	"fmt"
 	"os"
 	"path/filepath"
-	"slices"
 
 	"github.com/servebench/servebench/internal/gitcopy"
-	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
 )
 
-// copiesVariable names the directory that ShareCopies made, for the second run of the command.
+// copiesVariable names the directory in which Prebuild made its copies, for the second run of the command.
 const copiesVariable = "SERVEBENCH_COPIES"
-
-// ShareCopies makes every Runner keep its copies of commits in one directory
-// until release, so that what Prebuild built in a copy is there in the namespace.
-func ShareCopies(contenders []topology.Topology) (release func(), err error) {
-	if host.InNamespace() || !slices.ContainsFunc(contenders, func(t topology.Topology) bool { return t.App.Commit != "" }) {
-		return func() {}, nil
-	}
-	r, err := Open(Options{})
-	if err != nil {
-		return nil, err
-	}
-	return func() { r.Close() }, os.Setenv(copiesVariable, r.dir)
-}
 
 // inCopy moves an app that has a commit to the same directory of a copy of that
 // commit. The plan keeps the user's directory, so no temporary path is saved.

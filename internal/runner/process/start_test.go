@@ -77,7 +77,10 @@ func TestPrebuildIsNotRepeated(t *testing.T) {
 	app := hello
 	app.Dir, app.Build = t.TempDir(), "echo once >>builds"
 	c := over(app, "direct")
-	must(t, Prebuild(t.Context(), Options{Self: tooltest.Servebench(t)}, []topology.Topology{c}))
+	t.Setenv(copiesVariable, "")
+	release, err := Prebuild(t.Context(), Options{Self: tooltest.Servebench(t)}, []topology.Topology{c})
+	must(t, err)
+	defer release()
 	for range 2 {
 		if builds, _ := os.ReadFile(filepath.Join(app.Dir, "builds")); string(builds) != "once\n" {
 			t.Errorf("builds: %q", builds)

@@ -1,4 +1,4 @@
-package cli
+package session
 
 import (
 	"bytes"
@@ -6,7 +6,6 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
-	"os"
 	"path/filepath"
 	"reflect"
 	"slices"
@@ -17,25 +16,21 @@ import (
 	"github.com/servebench/servebench/internal/warning"
 )
 
-// open makes the run's directory or, for --resume, takes up the saved run.
-func (f *compareFlags) open(s *session) (err error) {
-	s.run.PlanHash = planHash(s.study)
-	if !f.resume {
-		return s.create(f.out)
-	}
-	dir := f.out
+// resume takes up the saved run.
+func (s *Session) resume() error {
+	dir := s.Out
 	if dir == "" {
 		if dir = latestUnfinished(s.run.PlanHash); dir == "" {
-			return usagef("--resume: %s holds no unfinished run of this study; name the run's directory with --out", record.RunsDir)
+			return badInput("--resume: %s holds no unfinished run of this study; name the run's directory with --out", record.RunsDir)
 		}
 	}
 	store, saved, err := record.Reopen(dir)
 	if err != nil {
-		return usagef("--resume: %w", err)
+		return badInput("--resume: %w", err)
 	}
 	if err := s.takeUp(saved); err != nil {
 		store.Close()
-		return usagef("--resume: the run in %s %w", dir, err)
+		return badInput("--resume: the run in %s %w", dir, err)
 	}
 	s.store = store
 	return nil
@@ -43,7 +38,7 @@ func (f *compareFlags) open(s *session) (err error) {
 
 // takeUp carries a saved run's finished groups over. The group that was cut
 // short is raced again, since boots an hour apart do not belong in one race.
-func (s *session) takeUp(saved *record.Run) error {
+func (s *Session) takeUp(saved *record.Run) error {
 	switch {
 	case saved.Kind != record.KindCompare || saved.PlanHash != s.run.PlanHash:
 		return errors.New("is of another study; repeat its command exactly, as 'servebench report' shows it, or start a new run")
@@ -52,10 +47,10 @@ func (s *session) takeUp(saved *record.Run) error {
 	case hasGate(saved.Command) && !hasGate(s.run.Command):
 		return errors.New("is a gate; pass its --fail-if-slower again, and any flag that adjusted it")
 	case !reflect.DeepEqual(saved.Host, s.run.Host):
-		s.warnings.Add(warning.ResumedElsewhere)
+		s.Warnings.Add(warning.ResumedElsewhere)
 	}
 	s.run.Started, s.run.Command, s.run.Groups, s.earlier = saved.Started, saved.Command, saved.Groups, saved.ElapsedS
-	s.run.Seed, s.study.Method.Seed, s.lab.Method.Seed = saved.Seed, saved.Seed, saved.Seed
+	s.run.Seed, s.Study.Method.Seed, s.lab.Method.Seed = saved.Seed, saved.Seed, saved.Seed
 	for name, version := range saved.Versions {
 		if s.run.Versions[name] == "" {
 			s.run.Versions[name] = version
@@ -90,8 +85,8 @@ func latestUnfinished(hash string) (latest string) {
 	return latest
 }
 
-// savedStudy is the plan inside a saved run.
-func savedStudy(dir string) (*study.Study, error) {
+// SavedStudy is the plan inside a saved run.
+func SavedStudy(dir string) (*study.Study, error) {
 	run, err := record.Load(dir)
 	if err != nil {
 		return nil, err
@@ -100,9 +95,4 @@ func savedStudy(dir string) (*study.Study, error) {
 		return nil, fmt.Errorf("the run in %s lacks its study or the study's secrets; repeat its command with --resume --out %s", dir, dir)
 	}
 	return run.Study, run.Study.Validate()
-}
-
-func isDirectory(path string) bool {
-	info, err := os.Stat(path)
-	return err == nil && info.IsDir()
 }
