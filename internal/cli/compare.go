@@ -65,7 +65,7 @@ func (f *compareFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	if f.dryRun {
 		for _, w := range f.warnings {
-			fmt.Fprintln(os.Stderr, "Warning:", w.Message)
+			fmt.Fprintln(os.Stderr, "Warning:", format.Printable(w.Message, false))
 		}
 		return printPlan(s, f.json)
 	}

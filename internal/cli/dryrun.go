@@ -12,6 +12,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
@@ -55,14 +56,22 @@ type dryContender struct {
 
 // printPlan says what a study would do and how long it would take. It starts nothing.
 func printPlan(s *study.Study, asJSON bool) error {
+	for _, g := range s.Groups {
+		for _, c := range g.Contenders {
+			if err := topology.Resolve(c, topology.Load{Connections: g.Connections, Request: g.Request}).CheckProxy(""); err != nil {
+				return usagef("%s cannot start: %s", c.Name(), format.Printable(record.MaskText(err.Error()), false))
+			}
+		}
+	}
 	plan := planOf(record.Masked(&record.Run{Study: s}).Study)
 	if asJSON {
 		return printDocument(plan)
 	}
 	w := tabwriter.NewWriter(os.Stdout, 0, 0, 2, ' ', 0)
-	fmt.Fprintln(w, strings.TrimSuffix(cmp.Or(plan.Name, "study")+": "+plan.Description, ": "))
+	fmt.Fprintln(w, format.Printable(strings.TrimSuffix(cmp.Or(plan.Name, "study")+": "+plan.Description, ": "), true))
 	for i, g := range plan.Groups {
-		fmt.Fprintf(w, "\n%s: %s; %s under load\n", strings.TrimSpace(fmt.Sprintf("Group %d %s", i+1, g.Name)), g.Load, format.Seconds(g.BudgetS))
+		title := strings.TrimSpace(fmt.Sprintf("Group %d %s", i+1, g.Name)) + ": " + g.Load
+		fmt.Fprintf(w, "\n%s; %s under load\n", format.Printable(title, false), format.Seconds(g.BudgetS))
 		if i > 0 && slices.EqualFunc(g.Contenders, plan.Groups[i-1].Contenders, func(a, b dryContender) bool { return a.line() == b.line() }) {
 			fmt.Fprintln(w, "  the same contenders")
 			continue
@@ -88,7 +97,7 @@ func (c dryContender) line() string {
 	if len(c.MissingTools) > 0 {
 		note = "skipped: needs " + strings.Join(c.MissingTools, ", ")
 	}
-	return strings.TrimSuffix("  "+c.Name+"\t"+note, "\t")
+	return strings.TrimSuffix("  "+format.Printable(c.Name, false)+"\t"+format.Printable(note, false), "\t")
 }
 
 func adviceOnMissing(missing []string) string {
@@ -102,24 +111,26 @@ func adviceOnMissing(missing []string) string {
 
 func planOf(s *study.Study) dryRun {
 	plan := dryRun{Schema: record.Schema, Name: s.Name, Description: s.Description, MissingTools: []string{}, Study: s}
+	var total time.Duration
 	for _, g := range s.Groups {
 		group := dryGroup{Name: g.Name, Load: describeLoad(g), BudgetS: g.TimeUnderLoad().Seconds()}
-		var starting time.Duration
+		var boot time.Duration
 		for _, c := range g.Contenders {
 			missing := missingTools(c)
 			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeContender(c), missing})
 			plan.MissingTools = append(plan.MissingTools, missing...)
 			if len(missing) == 0 {
-				starting += guessedBoots * (guessedStart + cmp.Or(s.Method.Warmup, guessedWarmup) + time.Duration(g.Connections)*guessedConnect +
-					time.Duration(len(c.App.Services))*guessedServiceStart)
+				boot += guessedStart + cmp.Or(s.Method.Warmup, guessedWarmup) + time.Duration(g.Connections)*guessedConnect +
+					time.Duration(len(c.App.Services))*guessedServiceStart
 			}
 		}
-		if starting > 0 {
+		if boot > 0 {
 			plan.UnderLoadS += group.BudgetS
-			plan.EstimateS += group.BudgetS + starting.Seconds()
+			total += g.TimeUnderLoad() + time.Duration(race.LikelyBoots(g.TimeUnderLoad(), boot, guessedBoots))*boot
 		}
 		plan.Groups = append(plan.Groups, group)
 	}
+	plan.EstimateS = float64(total.Milliseconds()) / 1e3
 	slices.Sort(plan.MissingTools)
 	plan.MissingTools = slices.Compact(plan.MissingTools)
 	return plan

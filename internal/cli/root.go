@@ -12,6 +12,8 @@ import (
 	"syscall"
 
 	"github.com/spf13/cobra"
+
+	"github.com/servebench/servebench/internal/format"
 )
 
 // Exit codes. Scripts depend on them.
@@ -94,7 +96,9 @@ func Main(args []string) int {
 	}
 }
 
-func complain(err error) { fmt.Fprintf(os.Stderr, "servebench: %v\n", err) }
+func complain(err error) {
+	fmt.Fprintf(os.Stderr, "servebench: %s\n", format.Printable(err.Error(), true))
+}
 
 // Commands is the tree of commands, hidden ones included.
 func Commands() *cobra.Command {

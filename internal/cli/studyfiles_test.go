@@ -169,3 +169,22 @@ func TestAParamReachesTheAppOnEveryFastCGILink(t *testing.T) {
 		"--via", "direct,nginx-fcgi,caddy-fcgi", "--param", "SCRIPT_FILENAME="+d.dir+"/index.php", "--expect-body", "from PHP", "-c", "1", "--budget", "500ms", "--warmup", "10ms", "--json")
 	wantStatuses(t, tr.start().exits(0).printed().Groups[0], "php/direct ok", "php/nginx-fcgi ok", "php/caddy-fcgi ok")
 }
+
+func TestDryRunGivesTheRealPlan(t *testing.T) {
+	d := studyDesk{t, t.TempDir()}
+	var plan struct {
+		Seconds float64 `json:"estimate_s"`
+	}
+	// 45 s of load, and five boots in which each of two contenders is warmed.
+	if d.decode(&plan, "compare", "--app", "./x", "--warmup", "20s", "--dry-run", "--json"); plan.Seconds < 245 || plan.Seconds > 250 {
+		t.Errorf("the estimate is %g s", plan.Seconds)
+	}
+	d.write("s.yaml", `{name: "a\e[2J", description: "b\e[2J", apps: {command: ./x}, requests: [{name: "d\e[2J"}, {name: e}]}`)
+	if text, _ := d.run(0, "compare", "s.yaml", "--dry-run"); strings.Contains(text, "\x1b") || !strings.Contains(text, `d\x1b[2J`) {
+		t.Errorf("%q", text)
+	}
+	d.write("own.conf", "server { listen {{.Lisen}}; }")
+	d.write("s.yaml", "apps: {command: ./x}\nvias: {kind: nginx-http, template: own.conf}\n")
+	_, complaint := d.run(2, "compare", "s.yaml", "--dry-run")
+	wantText(t, complaint, "app/nginx-http cannot start", "{{.Listen}}")
+}

@@ -143,8 +143,8 @@ func (f *Field) shareBoot() time.Duration {
 	for _, length := range f.warmups() {
 		cost += length
 	}
-	fewest := usualBoots
-	if usualBoots*cost > max(8*f.Group.TimeUnderLoad(), time.Minute) || p.look > 0 {
+	fewest := fewestBoots(f.Group.TimeUnderLoad(), cost)
+	if p.look > 0 {
 		fewest = judge.FewestBoots
 	}
 	affordable := f.Booted + int(max(0, p.overhead)/max(cost, time.Millisecond))
@@ -157,4 +157,18 @@ func (f *Field) shareBoot() time.Duration {
 		p.share = (p.slices - p.sliced) / time.Duration(p.lastBoot-f.Booted+1)
 	}
 	return p.share
+}
+
+// fewestBoots is fewer than usual where starting and warming would dwarf the budget.
+func fewestBoots(budget, cost time.Duration) int {
+	if usualBoots*cost > max(8*budget, time.Minute) {
+		return judge.FewestBoots
+	}
+	return usualBoots
+}
+
+// LikelyBoots is how many boots a race gets if each takes cost to start and warm.
+// Where they are cheap, that depends on more than a plan shows, and cheap is taken.
+func LikelyBoots(budget, cost time.Duration, cheap int) int {
+	return max(fewestBoots(budget, cost), min(cheap, 1+int(budget/2/cost)))
 }
