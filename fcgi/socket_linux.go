@@ -1,4 +1,4 @@
-//go:build !race && (amd64 || arm64)
+//go:build amd64 || arm64
 
 package fcgi
 
@@ -7,7 +7,6 @@ import (
 	"net"
 	"os"
 	"syscall"
-	"unsafe"
 )
 
 // A socket reads and writes without telling the scheduler of each system call.
@@ -39,9 +38,9 @@ func newSocket(conn net.Conn) io.ReadWriter {
 		return conn
 	}
 	s := &socket{raw: raw}
-	s.read.try = func(fd uintptr) bool { return s.read.call(syscall.SYS_RECVFROM, fd, 0) }
+	s.read.try = func(fd uintptr) bool { return s.read.call(syscall.SYS_RECVFROM, fd) }
 	s.write.try = func(fd uintptr) bool {
-		for s.write.call(syscall.SYS_SENDTO, fd, syscall.MSG_NOSIGNAL) {
+		for s.write.call(syscall.SYS_SENDTO, fd) {
 			if s.write.errno != 0 || s.write.n == len(s.write.data) {
 				return true
 			}
@@ -52,14 +51,14 @@ func newSocket(conn net.Conn) io.ReadWriter {
 }
 
 // call makes one system call, and returns false if the socket is not ready.
-func (t *transfer) call(trap, fd, flags uintptr) bool {
-	rest := t.data[t.n:]
-	n, _, errno := syscall.RawSyscall6(trap, fd, uintptr(unsafe.Pointer(&rest[0])), uintptr(len(rest)), flags|syscall.MSG_DONTWAIT, 0, 0)
+func (t *transfer) call(trap, fd uintptr) bool {
+	n, errno := move(trap, fd, t.data[t.n:])
 	if errno == syscall.EAGAIN {
 		return false
 	}
-	if t.errno = errno; errno == 0 {
-		t.n += int(n)
+	t.errno = errno
+	if errno == 0 {
+		t.n += n
 	}
 	return true
 }

@@ -1,4 +1,4 @@
-//go:build !linux || race || !(amd64 || arm64)
+//go:build !linux || !(amd64 || arm64)
 
 package fcgi
 
@@ -7,6 +7,5 @@ import (
 	"net"
 )
 
-// newSocket takes no shortcut here. The race detector needs the ordinary calls
-// to see that a write comes before its read.
+// newSocket takes no shortcut here.
 func newSocket(conn net.Conn) io.ReadWriter { return conn }

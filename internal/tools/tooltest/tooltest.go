@@ -8,6 +8,8 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"runtime/debug"
+	"slices"
 	"sync"
 	"testing"
 
@@ -68,8 +70,11 @@ var build = sync.OnceValues(func() (string, error) {
 			return "", err
 		}
 	}
-	path := filepath.Join(root, "bin", "servebench")
-	cmd := exec.Command("go", "build", "-o", path, "./cmd/servebench")
+	// A test under the race detector gets agents and keepers that are under it too.
+	info, _ := debug.ReadBuildInfo()
+	detect := slices.Contains(info.Settings, debug.BuildSetting{Key: "-race", Value: "true"})
+	path := filepath.Join(root, "bin", map[bool]string{true: "race"}[detect], "servebench")
+	cmd := exec.Command("go", "build", fmt.Sprint("-race=", detect), "-o", path, "./cmd/servebench")
 	cmd.Dir = root
 	if out, err := cmd.CombinedOutput(); err != nil {
 		return "", fmt.Errorf("building servebench: %w\n%s", err, out)
