@@ -16,8 +16,7 @@ linters:
         - os.RemoveAll
         - (net/http.ResponseWriter).Write
         - (*text/tabwriter.Writer).Flush
-    # Data flows study → stack → race → judge → record → report.
-    # docs/architecture.md says why each package may import what it does.
+    # Each rule lists all that its packages may import of this module. docs/architecture.md says why.
     depguard:
       rules:
         standard-library-only:
@@ -27,50 +26,122 @@ linters:
         public:
           files: ["**/load/*.go", "!$test"]
           list-mode: lax
-          allow: [github.com/servebench/servebench/internal/input]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal, desc: a public package stands alone}
+          allow:
+            - &input github.com/servebench/servebench/internal/input$
+          deny: [&ours {pkg: github.com/servebench/servebench, desc: see docs/architecture.md}]
         leaves:
-          files: ["**/internal/stats/*.go", "**/internal/tools/*.go", "!$test"]
+          files: ["**/internal/format/*.go", "**/internal/input/*.go", "**/internal/stats/*.go", "**/internal/gitcopy/*.go", "**/internal/warning/*.go", "**/internal/progress/*.go", "**/internal/host/*.go", "**/internal/topology/endpoint/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - &format github.com/servebench/servebench/internal/format$
+            - &warning github.com/servebench/servebench/internal/warning$
+          deny: [*ours]
+        programs:
+          files: ["**/internal/programs/**", "!$test"]
+          list-mode: lax
+          allow:
+            - &folders github.com/servebench/servebench/internal/programs/
+            - &endpoint github.com/servebench/servebench/internal/topology/endpoint$
+            - *warning
+          deny: [*ours, {pkg: os/exec, desc: a folder plans; the runner starts}]
+        plans:
+          files: ["**/internal/study/*.go", "**/internal/tools/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - &programs github.com/servebench/servebench/internal/programs$
+            - &program github.com/servebench/servebench/internal/programs/program$
+            - *endpoint
+            - &host github.com/servebench/servebench/internal/host$
+            - *input
+            - &load github.com/servebench/servebench/load$
+          deny: [*ours]
+        topology:
+          files: ["**/internal/topology/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - &study github.com/servebench/servebench/internal/study$
+            - *programs
+            - *program
+            - *endpoint
+            - *load
+          deny: [*ours, {pkg: os, desc: a topology is a pure function}]
+        running:
+          files: ["**/internal/generator/*.go", "**/internal/runner/*.go", "**/internal/runner/process/*.go", "**/internal/runner/process/keeper/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - &runner github.com/servebench/servebench/internal/runner$
+            - &keeper github.com/servebench/servebench/internal/runner/process/keeper$
+            - &generator github.com/servebench/servebench/internal/generator$
+            - &topology github.com/servebench/servebench/internal/topology$
+            - *study
+            - &tools github.com/servebench/servebench/internal/tools$
+            - *host
+            - &gitcopy github.com/servebench/servebench/internal/gitcopy$
+            - *program
+            - *endpoint
+            - *warning
+            - *load
+          deny: [*ours]
+        record:
+          files: ["**/internal/record/*.go", "!$test"]
+          list-mode: lax
+          allow: [*study, *warning, *format, *input, *load]
+          deny: [*ours]
+        judging-and-wording:
+          files: ["**/internal/judge/*.go", "**/internal/finding/*.go", "**/internal/answer/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - &record github.com/servebench/servebench/internal/record$
+            - &finding github.com/servebench/servebench/internal/finding$
+            - &stats github.com/servebench/servebench/internal/stats$
+            - *study
+            - *warning
+            - *format
+            - *load
+          deny: [*ours, {pkg: os, desc: these do no I/O}]
+        measuring:
+          files: ["**/internal/race/*.go", "**/internal/capacity/*.go", "**/internal/tune/*.go", "**/internal/soak/*.go", "!$test"]
+          list-mode: lax
+          allow:
+            - &race github.com/servebench/servebench/internal/race$
+            - *runner
+            - *generator
+            - &judge github.com/servebench/servebench/internal/judge$
+            - *finding
+            - &answer github.com/servebench/servebench/internal/answer$
+            - *record
+            - *stats
+            - *topology
+            - *study
+            - *tools
+            - *host
+            - *warning
+            - *format
+            - *load
+          deny: [*ours]
+        report:
+          files: ["**/internal/report/*.go", "!$test"]
+          list-mode: lax
+          allow: [*record, *format]
+          deny: [*ours]
+        after-a-run:
+          files: ["**/internal/diff/*.go", "**/internal/export/*.go", "!$test"]
+          list-mode: lax
+          allow: [*record, *judge, *stats, *topology, *study, *programs, *program, *endpoint, *warning, *format]
+          deny: [*ours]
+        doctor:
+          files: ["**/internal/doctor/*.go", "!$test"]
+          list-mode: lax
+          allow: [*topology, *study, *programs, *tools, *host]
+          deny: [*ours]
+        only-a-session-chooses-the-runner:
+          files: ["**/internal/**", "**/apps/**", "!**/internal/session/*.go", "!**/internal/cli/*.go", "!$test"]
           deny:
-            - {pkg: github.com/servebench/servebench, desc: stats and tools import nothing of this module}
+            - {pkg: github.com/servebench/servebench/internal/runner/process$, desc: use the interface in runner}
+            - {pkg: github.com/servebench/servebench/internal/session, desc: only cli starts a session}
         nothing-imports-the-cli:
           files: ["**/internal/**", "**/apps/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/cli, desc: only main and tests import cli}
-        study:
-          files: ["**/internal/study/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/race, desc: a study is a plan; it runs nothing}
-            - {pkg: github.com/servebench/servebench/internal/report, desc: only the saved run reaches a report}
-        stack-and-race:
-          files: ["**/internal/stack/**", "**/internal/race/**", "**/internal/host/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/report, desc: only the saved run reaches a report}
-        stack:
-          files: ["**/internal/stack/**", "**/internal/host/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/race, desc: the race drives the stack}
-        judging-and-wording:
-          files: ["**/internal/judge/**", "**/internal/finding/**", "**/internal/answer/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/race, desc: these are given what the race measured}
-            - {pkg: github.com/servebench/servebench/internal/stack, desc: these start nothing}
-            - {pkg: github.com/servebench/servebench/internal/host, desc: these read nothing of the machine}
-            - {pkg: github.com/servebench/servebench/internal/report, desc: only the saved run reaches a report}
-            - {pkg: os, desc: these do no I/O}
-        record:
-          files: ["**/internal/record/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/stack, desc: a saved run is plain data}
-            - {pkg: github.com/servebench/servebench/internal/race, desc: a saved run is plain data}
-            - {pkg: github.com/servebench/servebench/internal/report, desc: a saved run is plain data}
-        report:
-          files: ["**/internal/report/**", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/study, desc: a report reads only the saved run}
-            - {pkg: github.com/servebench/servebench/internal/stack, desc: a report reads only the saved run}
-            - {pkg: github.com/servebench/servebench/internal/race, desc: a report reads only the saved run}
+          deny: [{pkg: github.com/servebench/servebench/internal/cli, desc: only main and tests import cli}]
   exclusions:
     rules:
       - linters: [errcheck]

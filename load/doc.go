@@ -1,5 +1,5 @@
 // Package load generates HTTP and FastCGI load, checks every response and
-// counts what happened. It imports nothing else of servebench.
+// counts what happened.
 //
 // A [Generator] owns the connections that a [Config] describes. Each call of
 // [Generator.Run] sends one [Burst] and returns its [Result]. Between bursts

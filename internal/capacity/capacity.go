@@ -1,7 +1,6 @@
-// Package capacity finds the highest open-loop rate that each contender holds
-// within an objective. Only this file and scout.go send load; the objective, the
-// search, the check by long windows and the words are pure. It may import every
-// stage but report and cli.
+// Package capacity finds the highest open-loop rate that each contender holds within an
+// objective. Only this file and scout.go send load; the objective, the search, the check
+// by long windows and the words are pure.
 package capacity
 
 import (

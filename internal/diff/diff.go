@@ -1,5 +1,4 @@
-// Package diff sets two saved runs side by side. It does no I/O but to write
-// its result, and of this module may import record, stats, format and study.
+// Package diff sets two saved runs side by side. It does no I/O but to write its result.
 package diff
 
 import (

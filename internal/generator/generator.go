@@ -1,6 +1,5 @@
-// Package generator says where load comes from: this process, a real wrk, ab or
-// vegeta, or agents on other machines. Its callers cannot tell which. Of this
-// module it may import load, study, tools and host.
+// Package generator says where load comes from: this process, a real wrk, ab or vegeta, or
+// agents on other machines. Its callers cannot tell which.
 package generator
 
 import (

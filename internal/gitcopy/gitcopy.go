@@ -1,5 +1,5 @@
-// Package gitcopy checks a commit out beside the user's git repository, which it
-// only reads. It imports nothing of this module.
+// Package gitcopy checks a commit out beside the user's git repository, which it only
+// reads.
 package gitcopy
 
 import (

@@ -1,6 +1,6 @@
-// Package host knows the machine: its CPUs and limits, its processes and
-// sockets, and private network namespaces. Linux gets everything; elsewhere a
-// function says that it cannot tell. It imports no other package of this module.
+// Package host knows the machine: its CPUs and limits, its processes and sockets, and
+// private network namespaces. Linux gets everything; elsewhere a function says that it
+// cannot tell.
 package host
 
 import (

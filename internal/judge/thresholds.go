@@ -1,7 +1,6 @@
-// Package judge turns what a race measured into figures, warnings and a verdict.
-// It does no I/O and reads no clock. Of this module it may import stats, finding,
-// format, record, study and load. docs/method.md explains the rules, and this file
-// has their thresholds.
+// Package judge turns what a race measured into figures, warnings and a verdict. It does
+// no I/O and reads no clock. docs/method.md explains the rules, and this file has their
+// thresholds.
 package judge
 
 import "time"

@@ -1,5 +1,5 @@
-// Package proxytest puts a real proxy in front of a server under test, for the
-// tests and benchmarks of fcgi, serve and export. It may import serve and tools.
+// Package proxytest puts a real proxy in front of a server under test, for the tests and
+// benchmarks of fcgi, serve and export.
 package proxytest
 
 import (

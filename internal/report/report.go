@@ -1,7 +1,6 @@
-// Package report shows a saved run: in the terminal, as a page, as Markdown,
-// and as data for spreadsheets and benchstat. A run becomes a document of
-// tables and charts, which the formats for people only lay out. Of this module
-// it may import record and format.
+// Package report shows a saved run: in the terminal, as a page, as Markdown, and as data
+// for spreadsheets and benchstat. A run becomes a document of tables and charts, which the
+// formats for people only lay out.
 package report
 
 import (

@@ -1,6 +1,5 @@
-// Package soak keeps one contender under load for a long time, and says whether
-// it is steady or drifting. Only this file sends load; the history and the
-// trends are pure. It may import every stage but report and cli.
+// Package soak keeps one contender under load for a long time, and says whether it is
+// steady or drifting. Only this file sends load; the history and the trends are pure.
 package soak
 
 import (

@@ -1,5 +1,4 @@
-// Package stats is the arithmetic behind intervals and verdicts. It does no
-// I/O and imports no other package of this module.
+// Package stats is the arithmetic behind intervals and verdicts. It does no I/O.
 package stats
 
 import (

@@ -3,7 +3,7 @@
 // Each program gets a keeper: our own binary, run again in a session of its
 // own, where Ctrl-C does not reach. The keeper adopts every orphan below it and
 // watches a pipe from servebench. When the pipe closes, on purpose or because
-// servebench was killed, it stops them all. It may import host.
+// servebench was killed, it stops them all.
 package keeper
 
 import (
