@@ -83,9 +83,10 @@ var catalog = slices.Concat(ofProxies, ofServices, []tool{
 var groups = map[string][]string{
 	"proxies":  program.Names(ofProxies),
 	"services": program.Names(ofServices),
-	"suites":   {"proxies", "nginx-lua", "mariadbd", "mariadb-install-db", "mariadb", "g++", "go"},
-	"drivers":  {"wrk", "ab", "vegeta"},
-	"test": {"suites", "services", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
+	// Scripts rely on Debian's packages being enough for this group.
+	"suites":  {"nginx", "nginx-lua", "caddy", "haproxy", "mariadbd", "mariadb-install-db", "mariadb", "g++", "go"},
+	"drivers": {"wrk", "ab", "vegeta"},
+	"test": {"suites", "proxies", "services", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
 		"chromium", "python3", "java", "javac", "benchstat", "actionlint"},
 	"lint": {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
 }
@@ -125,6 +126,8 @@ func Expand(names []string) ([]string, error) {
 		members := []string{name}
 		if group, ok := groups[name]; ok {
 			members, _ = Expand(group)
+		} else if i := slices.IndexFunc(catalog, func(t tool) bool { return t.Bundle.Name == name }); i >= 0 && lookup(name).Bundle == nil {
+			members = []string{catalog[i].Name} // a bundle is fetched whole
 		} else if lookup(name).Bundle == nil {
 			groups, known := ForUsers()
 			return nil, fmt.Errorf("unknown tool %q; the groups are %s, and the tools are %s", name, strings.Join(groups, ", "), strings.Join(known, ", "))

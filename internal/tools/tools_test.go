@@ -88,6 +88,9 @@ func TestExpand(t *testing.T) {
 	if got, err := Expand([]string{"ab", "drivers", "nginx"}); err != nil || !slices.Equal(got, []string{"ab", "wrk", "vegeta", "nginx"}) {
 		t.Errorf("got %v, %v", got, err)
 	}
+	if got, err := Expand([]string{"openssh"}); err != nil || !slices.Equal(got, []string{"ssh"}) {
+		t.Errorf("a bundle's name gave %v, %v", got, err)
+	}
 	if _, err := Expand([]string{"ngnix"}); err == nil || !strings.Contains(err.Error(), "nginx, ") {
 		t.Errorf("an unknown name gave %v", err)
 	}
