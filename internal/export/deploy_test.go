@@ -68,7 +68,7 @@ func setting(t *testing.T, unit, key string) (values []string) {
 // an installed package could do.
 func underRoot(config, dir string) string {
 	config = regexp.MustCompile(`(?m)^\s*(user|group|worker_rlimit_nofile|maxconn) .*$`).ReplaceAllString(config, "")
-	return strings.NewReplacer("/run/nginx.pid", dir+"/nginx.pid", "/var/cache/", dir+"/", "/etc/ssl/shop/", dir+"/").Replace(config)
+	return strings.NewReplacer("/run/nginx.pid", dir+"/nginx.pid", "/var/cache/", dir+"/", "/etc/ssl/shop/", dir+"/", "/etc/traefik/traefik.yml", dir+"/config.yml").Replace(config)
 }
 
 func TestServeThroughTheExportedFiles(t *testing.T) {
@@ -77,7 +77,7 @@ func TestServeThroughTheExportedFiles(t *testing.T) {
 	app := shop
 	app.Command = "'" + self + "' {TEXT}"
 	app.Env = map[string]string{"TEXT": awkward + "\nline", "EXPORT_TEST_APP": "1", "GORACE": "atexit_sleep_ms=0"}
-	for _, kind := range []string{"nginx-http", "nginx-http-unix", "nginx-fcgi", "nginx-fcgi-unix", "caddy-http", "caddy-fcgi", "haproxy-http"} {
+	for _, kind := range []string{"nginx-http", "nginx-http-unix", "nginx-fcgi", "nginx-fcgi-unix", "caddy-http", "caddy-fcgi", "haproxy-http", "traefik-http"} {
 		t.Run(kind, func(t *testing.T) {
 			t.Parallel()
 			v, want := via(kind), "/a%20b?c|"+awkward+"\nline|"+awkward+"\nline|"
@@ -112,7 +112,7 @@ func TestServeThroughTheExportedFiles(t *testing.T) {
 				if program == "caddy" {
 					return "{\nadmin off\n}\n" + e.text("Caddyfile")
 				}
-				return underRoot(e.text("nginx.conf")+e.text("haproxy.cfg"), dir)
+				return underRoot(e.text("nginx.conf")+e.text("haproxy.cfg")+e.text("traefik.yml"), dir)
 			})
 			check(t, err)
 			defer proxy.Stop()

@@ -9,6 +9,7 @@ import (
 	"github.com/servebench/servebench/internal/programs/mariadb"
 	"github.com/servebench/servebench/internal/programs/nginx"
 	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/programs/traefik"
 )
 
 // Proxies are in the order in which their vias are listed.
@@ -16,6 +17,7 @@ var Proxies = []*program.Proxy{
 	nginx.Proxy,
 	caddy.Proxy,
 	haproxy.Proxy,
+	traefik.Proxy,
 	goproxy.Proxy,
 }
 

@@ -7,6 +7,7 @@ import (
 	"errors"
 	"fmt"
 	"net"
+	"net/http"
 	"os"
 	"os/exec"
 	"os/user"
@@ -30,7 +31,7 @@ type Proxy struct {
 // HOST:PORT to listen on.
 type Config func(dir, listen string) string
 
-// Start runs nginx, nginx-current, caddy or haproxy until Stop.
+// Start runs nginx, nginx-current, caddy, haproxy or traefik until Stop.
 func Start(program string, config Config) (*Proxy, error) {
 	path, err := tools.Find(program)
 	if err != nil {
@@ -63,13 +64,16 @@ func start(path, program string, config Config) (*Proxy, error) {
 		args = []string{"run", "--adapter", "caddyfile", "--config", file}
 	case "haproxy":
 		args = []string{"-db", "-f", file}
+	case "traefik":
+		file += ".yml"
+		args = []string{"--configFile=" + file}
 	}
 	p := &Proxy{URL: "http://" + listen, dir: dir, cmd: exec.Command(path, args...), exited: make(chan struct{})}
 	if err := errors.Join(os.WriteFile(file, []byte(config(dir, listen)), 0o644), p.launch()); err != nil {
 		p.Stop()
 		return nil, err
 	}
-	if err := p.await(listen); err != nil {
+	if err := p.await(program, listen); err != nil {
 		defer p.Stop()
 		return nil, fmt.Errorf("%s %w:\n%s", program, err, p.Log())
 	}
@@ -95,7 +99,7 @@ func (p *Proxy) launch() error {
 	return nil
 }
 
-func (p *Proxy) await(listen string) error {
+func (p *Proxy) await(program, listen string) error {
 	for deadline := time.Now().Add(time.Minute); time.Now().Before(deadline); {
 		select {
 		case <-p.exited:
@@ -103,10 +107,24 @@ func (p *Proxy) await(listen string) error {
 		case <-time.After(10 * time.Millisecond):
 		}
 		if conn, err := net.Dial("tcp", listen); err == nil {
-			return conn.Close()
+			conn.Close()
+			if program != "traefik" || p.routes() {
+				return nil
+			}
 		}
 	}
-	return errors.New("did not listen within a minute")
+	return errors.New("did not serve within a minute")
+}
+
+// routes is false while Traefik, which listens before it reads its routes, answers 404.
+func (p *Proxy) routes() bool {
+	client := http.Client{Timeout: time.Minute, Transport: &http.Transport{DisableKeepAlives: true}}
+	response, err := client.Get(p.URL)
+	if err != nil {
+		return false
+	}
+	response.Body.Close()
+	return response.StatusCode != http.StatusNotFound
 }
 
 // Log returns what the proxy has printed.

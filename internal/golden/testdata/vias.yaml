@@ -7,7 +7,7 @@ apps:
     command: "{servebench} app hello"
     speaks: [http, http-unix, fcgi, fcgi-unix]
     services: []
-    vias: [direct, nginx-http, nginx-http-unix, nginx-fcgi, nginx-fcgi-unix, nginx-tls, caddy-http, caddy-fcgi, haproxy-http, go-proxy]
+    vias: [direct, nginx-http, nginx-http-unix, nginx-fcgi, nginx-fcgi-unix, nginx-tls, caddy-http, caddy-fcgi, haproxy-http, traefik-http, go-proxy]
   - name: set
     command: "{servebench} app hello"
     speaks: [http, fcgi]
@@ -19,6 +19,7 @@ apps:
       - {kind: caddy-http, workers: 2, pool: 0, buffering: off, gzip: on}
       - {kind: caddy-fcgi, params: {SCRIPT_FILENAME: /srv/my app/$index.php}}
       - {kind: haproxy-http, workers: 2, pool: 0, gzip: on}
+      - {kind: traefik-http, workers: 2, pool: 0, gzip: on}
       - {kind: go-proxy, stock: true}
   - name: shop
     command: "cd {dir} && LISTEN={listen} {servebench} app hello"
@@ -28,10 +29,10 @@ apps:
     vias: direct
   - name: http
     url: ${RUNNING_HTTP:-http://app.example:8080}
-    vias: [nginx-http, caddy-http, haproxy-http]
+    vias: [nginx-http, caddy-http, haproxy-http, traefik-http]
   - name: https
     url: ${RUNNING_HTTPS:-https://app.example}
-    vias: [nginx-http, caddy-http, haproxy-http]
+    vias: [nginx-http, caddy-http, haproxy-http, traefik-http]
   - name: fcgi
     url: ${RUNNING_FCGI:-fcgi://app.example}
     vias: [nginx-fcgi, caddy-fcgi]

@@ -171,7 +171,7 @@ func TestProxiesGoInFrontOfAURL(t *testing.T) {
 		if in := start(t, s, over(app, "direct")); in.Info().URL != url || len(in.Usage(runner.CPUOnly)) != 0 {
 			t.Errorf("direct: URL %s, tiers %v", in.Info().URL, in.Usage(runner.CPUOnly))
 		}
-		for _, kind := range []string{"nginx-http", "caddy-http", "haproxy-http"} {
+		for _, kind := range []string{"nginx-http", "caddy-http", "haproxy-http", "traefik-http"} {
 			if got := get(t, start(t, s, over(app, kind)), "/").body; !strings.HasSuffix(url, "//"+got) {
 				t.Errorf("%s to %s: the app saw Host %q", kind, url, got)
 			}

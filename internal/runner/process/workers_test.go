@@ -13,7 +13,7 @@ import (
 // The servers get 72 of 128 CPUs, or all of them beside a remote generator.
 func TestProxiesServeWithTheWorkersOfALargeMachine(t *testing.T) {
 	s := openRunner(t, Options{})
-	for kind, want := range map[string]int{"nginx-http": 128, "caddy-http": 128, "haproxy-http": 64} {
+	for kind, want := range map[string]int{"nginx-http": 128, "caddy-http": 128, "traefik-http": 128, "haproxy-http": 64} {
 		in := start(t, s, topology.Resolve(over(hello, kind).Contender, topology.Load{Connections: 1, Cores: 128}))
 		workers := in.topology.Settings.Workers
 		for range 20 {
