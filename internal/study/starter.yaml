@@ -26,7 +26,7 @@ apps:
 
 # Each app is raced over every via whose link it speaks. The other kinds are
 # nginx-http-unix, nginx-fcgi, nginx-fcgi-unix, nginx-tls, caddy-http,
-# caddy-fcgi, haproxy-http and go-proxy.
+# caddy-fcgi, haproxy-http, traefik-http and go-proxy.
 vias:
   - direct
   - nginx-http

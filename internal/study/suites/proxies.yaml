@@ -1,4 +1,4 @@
-# Go in front of nginx; nginx, Caddy and HAProxy in front of Go
+# Go in front of nginx; nginx, Caddy, HAProxy and Traefik in front of Go
 #
 # The published study put Go and nginx in front of each other. nginx was the
 # faster proxy at 100 connections, and the two were level at 5,000.
@@ -12,7 +12,7 @@ apps:
   - name: go
     command: "{servebench} app hello --size 512"
     speaks: [http, fcgi]
-    vias: [direct, nginx-http, nginx-tls, caddy-http, caddy-fcgi, haproxy-http]
+    vias: [direct, nginx-http, nginx-tls, caddy-http, caddy-fcgi, haproxy-http, traefik-http]
 
   # nginx as the app: it answers from its config.
   - name: nginx
