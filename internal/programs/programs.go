@@ -8,6 +8,7 @@ import (
 	"github.com/servebench/servebench/internal/programs/haproxy"
 	"github.com/servebench/servebench/internal/programs/mariadb"
 	"github.com/servebench/servebench/internal/programs/nginx"
+	"github.com/servebench/servebench/internal/programs/postgres"
 	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/programs/traefik"
 )
@@ -24,6 +25,7 @@ var Proxies = []*program.Proxy{
 // Services are the kinds of service besides a command.
 var Services = []*program.Service{
 	mariadb.Service,
+	postgres.Service,
 }
 
 // Via finds a kind of via, and its proxy. That is nil for any other name.

@@ -2,6 +2,7 @@ package process
 
 import (
 	"os/exec"
+	"slices"
 	"strings"
 	"testing"
 
@@ -35,12 +36,49 @@ func TestEachContenderGetsItsOwnSeededDatabase(t *testing.T) {
 	}
 }
 
+// servesItsOwnCopy starts a service twice, in a directory with an awkward name. Each time the client, given
+// the service's URL, must print want, though it also removes it. With a wrong password it must not.
+func servesItsOwnCopy(t *testing.T, service study.Service, tier, version, want string, client func(url string) *exec.Cmd) {
+	s, app := openOddRunner(t), echo()
+	app.Command += " {it.url} {it.password}"
+	service.Name = "it"
+	app.Services = []study.Service{service}
+	for range 2 {
+		in := start(t, s, over(app, "direct"))
+		args := decode(t, get(t, in, "/")).Args
+		if out, _ := client(strings.Replace(args[0], args[1], "guess", 1)).Output(); string(out) == want {
+			t.Error("a wrong password got in")
+		}
+		if out, err := client(args[0]).Output(); err != nil || string(out) != want {
+			t.Errorf("got %q, %v", out, err)
+		}
+		if usage := in.Usage(runner.Footprint)[1]; usage.Name != tier || usage.CPU == 0 || usage.Memory == 0 || in.Info().Versions[version] == "" {
+			t.Errorf("tier %+v, versions %v", usage, in.Info().Versions)
+		}
+		running := pids(in)
+		in.Stop()
+		if slices.ContainsFunc(running, alive) {
+			t.Errorf("after Stop, some of %v live", running)
+		}
+	}
+}
+
+func TestPostgreSQL(t *testing.T) {
+	client := tooltest.Need(t, "psql")
+	service := study.Service{Kind: "postgres", Seed: "CREATE TABLE t (name TEXT);\r\n\r\n-- a comment\r\nINSERT INTO t\r\nVALUES ('é;')"}
+	servesItsOwnCopy(t, service, "database", "postgres", "é;\n", func(url string) *exec.Cmd {
+		return exec.Command(client, "-XqAtc", "DELETE FROM t RETURNING name", url+"?client_encoding=UTF8")
+	})
+}
+
 func TestABadSeedIsQuoted(t *testing.T) {
 	s := openOddRunner(t)
-	app := hello
-	app.Services = []study.Service{{Name: "db", Kind: "mariadb", Seed: "SELECT 1;\nSELEKT 2;"}}
-	failure := startFails(t, s, over(app, "direct"), "the database seed exited")
-	contains(t, strings.Join(failure.Log, "\n"), "at line 2", "SELEKT")
+	for kind, line := range map[string]string{"mariadb": "at line 2", "postgres": ":2: ERROR"} {
+		app := hello
+		app.Services = []study.Service{{Name: "db", Kind: kind, Seed: "SELECT 1;\nSELEKT 2;"}}
+		failure := startFails(t, s, over(app, "direct"), "the database seed exited")
+		contains(t, strings.Join(failure.Log, "\n"), line, "SELEKT")
+	}
 }
 
 func TestCommandService(t *testing.T) {
