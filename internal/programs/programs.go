@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/internal/programs/nginx"
 	"github.com/servebench/servebench/internal/programs/postgres"
 	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/programs/redis"
 	"github.com/servebench/servebench/internal/programs/traefik"
 )
 
@@ -26,6 +27,7 @@ var Proxies = []*program.Proxy{
 var Services = []*program.Service{
 	mariadb.Service,
 	postgres.Service,
+	redis.Service,
 }
 
 // Via finds a kind of via, and its proxy. That is nil for any other name.

@@ -71,6 +71,18 @@ func TestPostgreSQL(t *testing.T) {
 	})
 }
 
+func TestRedis(t *testing.T) {
+	client := tooltest.Need(t, "redis-cli")
+	service := study.Service{Kind: "redis", Seed: "SET other 1\r\n\r\nSET name \"é; b\""}
+	servesItsOwnCopy(t, service, "it", "redis-server", "é; b\n", func(url string) *exec.Cmd {
+		return exec.Command(client, "-u", url, "GETDEL", "name")
+	})
+	app := hello
+	app.Services = []study.Service{{Name: "cache", Kind: "redis", Seed: "SET a 1\nSETT b 2"}}
+	failure := startFails(t, openRunner(t, Options{}), over(app, "direct"), "the cache seed exited")
+	contains(t, strings.Join(failure.Log, "\n"), "unknown command", "SETT")
+}
+
 func TestABadSeedIsQuoted(t *testing.T) {
 	s := openOddRunner(t)
 	for kind, line := range map[string]string{"mariadb": "at line 2", "postgres": ":2: ERROR"} {
