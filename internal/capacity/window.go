@@ -4,6 +4,7 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/load"
 )
@@ -11,8 +12,6 @@ import (
 const (
 	// overload is the smallest excess over a server's throughput that a window must notice.
 	overload = 0.01
-	// generatorBusy is the share of its threads' time from which a generator may be the limit.
-	generatorBusy = 0.9
 )
 
 // window is one stretch of open-loop load, judged.
@@ -75,5 +74,5 @@ func generatorsFault(slo SLO, r *load.Result) bool {
 	}
 	busy := r.CPU.Seconds() / (float64(max(1, r.Threads)) * r.Duration.Seconds())
 	lateByItself := r.Queued+r.Unsent == 0 && slo.missed(r) != "" && r.SendLag.Quantile(0.99) > r.RawLatency.Quantile(0.99)/2
-	return busy >= generatorBusy || lateByItself
+	return busy >= judge.GeneratorBusy || lateByItself
 }

@@ -52,7 +52,7 @@ func loadWarnings(plan loadPlan, r *generator.Result, info generator.Info, err e
 	}
 	for _, use := range r.Generators {
 		// A short run's CPU is mostly the cost of starting.
-		if busy := generatorBusy(use, r.Duration); busy >= 0.9 && r.Duration >= time.Second/2 {
+		if busy := generatorBusy(use, r.Duration); busy >= judge.GeneratorBusy && r.Duration >= time.Second/2 {
 			warnings.Add(warning.GeneratorBusy.With(use.Name, format.Percent(busy), format.Plural(use.Threads, "thread")))
 		}
 	}

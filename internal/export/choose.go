@@ -99,7 +99,7 @@ func findPlan(run *record.Run, group record.Group, name string) (topology.Topolo
 	for _, g := range run.Study.Groups {
 		for _, c := range g.Contenders {
 			if c.Name() == name && (g.Name == group.Name || len(run.Study.Groups) == 1) {
-				return topology.Resolve(c, topology.Load{Connections: group.Params.Connections, Cores: cores, Request: g.Request}), c.Via.Validate()
+				return topology.Resolve(c, topology.Load{Connections: cmp.Or(group.SizedFor, group.Params.Connections), Cores: cores, Request: g.Request}), c.Via.Validate()
 			}
 		}
 	}

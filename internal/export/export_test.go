@@ -132,6 +132,8 @@ func TestEachGroupHasItsOwnSettings(t *testing.T) {
 	has(t, e.text("shop.service")+e.text("nginx.conf")+e.text("README.txt"), "GOMAXPROCS=2", "worker_processes 2;", "keepalive 100;", "2 (big)")
 	e = build(t, run, Options{Group: 2})
 	has(t, e.text("shop.service")+e.text("nginx.conf"), "GOMAXPROCS=8", "keepalive 5000;")
+	run.Groups[0].SizedFor = 1000
+	has(t, build(t, run, Options{}).text("nginx.conf"), "keepalive 1000;")
 }
 
 func TestMeasuredSettingsAndProductionValues(t *testing.T) {

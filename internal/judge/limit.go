@@ -27,7 +27,7 @@ func (ev *Evidence) addLimit(c *record.Contender, e *Entry) {
 	if generator > fairShare && busy < saturated {
 		generator += ev.GeneratorCPUs.lost()
 	}
-	if generator >= generatorBusy {
+	if generator >= GeneratorBusy {
 		c.Bottleneck, c.Why = record.LimitGenerator, finding.GeneratorBusy(generator)
 	}
 	if !accounted(*c) || e.Outside {

@@ -91,7 +91,7 @@ func (ev *Evidence) reviewLoad(e *Entry, c record.Contender, warn func(warning.W
 func (ev *Evidence) reviewOpenLoop(e *Entry, warn func(warning.Warning)) {
 	open := together(e.Windows)
 	switch due := float64(open.Requests + open.Unsent); {
-	case float64(open.OK) < heldRate*due:
+	case float64(open.OK) < record.HeldRate*due:
 		warn(warning.RateNotHeld.With(100*float64(open.OK)/due, ev.Rate))
 	case float64(open.Failed) > MostFailures*due:
 		warn(warning.OpenLoopFailures.With(ev.Rate, finding.Failures(&open)))

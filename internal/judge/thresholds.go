@@ -9,8 +9,6 @@ import "time"
 const (
 	// MostFailures is the share of failed requests beyond which a contender is invalid.
 	MostFailures = 0.001
-	// heldRate is the share of an open loop's requests that must be answered.
-	heldRate = 0.97
 )
 
 // The verdict.
@@ -93,8 +91,8 @@ const (
 
 // Diagnosis and warnings. All but headerGap are shares.
 const (
-	// generatorBusy is the share of its threads' time from which a generator holds the servers back.
-	generatorBusy = 0.9
+	// GeneratorBusy is the share of its threads' time from which a generator holds the servers back.
+	GeneratorBusy = 0.9
 	// saturated is the share of its CPU from which a server or a worker counts as always busy.
 	saturated = 0.85
 	// fairShare is the least that a busy process gets of a CPU which it shares with one or two others.

@@ -16,7 +16,7 @@ func (f *Field) Result() Result {
 		f.describeAnswer(e)
 	}
 	g, warnings := f.Judge()
-	g.Params = f.params()
+	g.Params, g.SizedFor = f.params(), f.entries[0].topology.Connections
 	return Result{Group: g, Warnings: warnings, Versions: f.versions}
 }
 

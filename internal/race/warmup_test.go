@@ -100,8 +100,8 @@ func TestAnAppThatIsQuickOnceWarmGetsAQuickOnesConnections(t *testing.T) {
 	for rate, want := range map[float64]int{800: 16, 50: 4} {
 		jit := racetest.Turning(rate, 10, func(l racetest.Life) bool { return l.Loaded > 10*time.Second })
 		jit.Compiles = 12 * time.Second
-		if got := newTrial(1, apps{"a/direct": jit}).race(t).Params.Connections; got != want {
-			t.Errorf("from %v a second to ten times that: %d connections, want %d", rate, got, want)
+		if g := newTrial(1, apps{"a/direct": jit}).race(t); g.Params.Connections != want || g.SizedFor <= want {
+			t.Errorf("from %v a second to ten times that: %d connections of the %d configured, want %d", rate, g.Params.Connections, g.SizedFor, want)
 		}
 	}
 }

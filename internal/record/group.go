@@ -4,6 +4,8 @@ package record
 type Group struct {
 	Name   string `json:"name,omitempty"`
 	Params Params `json:"params"`
+	// SizedFor is the connections that the servers were configured for, before the race chose how many to use.
+	SizedFor int `json:"sized_for,omitempty"`
 	// Complete is false while the race is under way, and after an interruption.
 	Complete bool    `json:"complete"`
 	Baseline string  `json:"baseline"`
@@ -24,6 +26,9 @@ type Group struct {
 	// Contenders are in the study's order.
 	Contenders []Contender `json:"contenders"`
 }
+
+// HeldRate is the share of an open loop's requests that must be answered, for its rate to count as held.
+const HeldRate = 0.97
 
 // Params is the load that a group was raced under.
 type Params struct {

@@ -7,9 +7,6 @@ import (
 	"github.com/servebench/servebench/internal/record"
 )
 
-// shortfall is the part of an open-loop rate below which it counts as not held.
-const shortfall = 0.97
-
 func (b *builder) latency(g record.Group, field []record.Contender) *block {
 	k := &block{Title: "Latency", Caption: "These figures come from full load in a closed loop, where latency is mostly queueing: it mirrors throughput, and is not what a user would wait."}
 	paced := ""
@@ -32,7 +29,7 @@ func (b *builder) latency(g record.Group, field []record.Contender) *block {
 		var p50, p99, reached cell
 		if o := c.OpenLoop; o != nil && o.P50.Estimate > 0 {
 			p50, p99 = estimate(&o.P50, bareMillis), estimate(&o.P99, bareMillis)
-			reached = cell{Text: when(o.Reached > 0 && o.Reached < o.Rate*shortfall, format.Rate(o.Reached)+"/s"), Tone: warn}
+			reached = cell{Text: when(o.Reached > 0 && o.Reached < o.Rate*record.HeldRate, format.Rate(o.Reached)+"/s"), Tone: warn}
 		}
 		t.add(b.style(c.Name), false, cell{Text: c.Name, Marks: b.marks(k, g.Name, c.Name, latencyTopic)}, p50, p99, reached,
 			positive(c.Latency.P50, bareMillis), positive(c.Latency.P99, bareMillis), text(when(!open && c.Latency.Max > 0, bareMillis(c.Latency.Max))))
