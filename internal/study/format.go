@@ -23,6 +23,8 @@ type document struct {
 	method            methodEntry
 	knobs             []named[[]string]
 	full              *node
+	// requestsChanged says that a flag has changed one, and may have made two alike.
+	requestsChanged bool
 }
 
 type appEntry struct {

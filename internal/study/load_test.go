@@ -150,6 +150,12 @@ func TestFlagsApplyBeforeTheSweep(t *testing.T) {
 	}
 	equal(t, groupNames(s), []string{"GET /c", "PUT /c"})
 	equal(t, s.Groups[0].Request.PerConnection, 1)
+
+	s, err = read(oneApp+"requests: [{path: /a}, {path: /b}, {path: /c, headers: {A: b}}]", Overrides{Request: func(r *Request) { r.Path = "/b" }})
+	if err != nil {
+		t.Fatal(err)
+	}
+	equal(t, groupNames(s), []string{"GET /b", "GET /b (2)"})
 }
 
 func TestFlagsAndAFileGiveTheSameStudy(t *testing.T) {

@@ -58,12 +58,13 @@ func (o Overrides) change(doc *document) {
 	for _, request := range orElse(doc.requests, located[Request]{at: nowhere}) {
 		written := request.value
 		o.Request(&request.value)
+		doc.requestsChanged = doc.requestsChanged || !reflect.DeepEqual(written, request.value)
 		if request.value.Path != written.Path {
 			request.at = overlay(request.at, &node{form: mapping, keys: []*node{{text: "path"}}, items: []*node{{form: scalar, text: request.value.Path}}})
 		}
 		// Requests that flags have made the same are one.
 		same := func(other located[Request]) bool { return reflect.DeepEqual(other.value, request.value) }
-		if reflect.DeepEqual(written, request.value) || !slices.ContainsFunc(requests, same) {
+		if !doc.requestsChanged || !slices.ContainsFunc(requests, same) {
 			requests = append(requests, request)
 		}
 	}

@@ -64,11 +64,15 @@ func (r *reader) requests(doc document) []Request {
 	for _, entry := range doc.requests {
 		request := entry.value
 		r.check(entry.at, request.Validate())
+		taken := func(other Request) bool { return other.Name == request.Name }
 		if request.Name == "" && len(doc.requests) > 1 {
 			// The path as typed, which holds no secret.
 			request.Name = cmp.Or(request.Method, "GET") + " " + cmp.Or(entry.at.get("path"), &node{text: "/"}).text
+			if doc.requestsChanged && slices.ContainsFunc(all, taken) {
+				request.Name += fmt.Sprintf(" (%d)", len(all)+1)
+			}
 		}
-		if slices.ContainsFunc(all, func(other Request) bool { return other.Name == request.Name }) {
+		if slices.ContainsFunc(all, taken) {
 			r.failf(entry.at, "two requests go by %q; give each its own name", request.Name)
 		}
 		all = append(all, request)
