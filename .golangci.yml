@@ -135,10 +135,11 @@ linters:
           allow: [*topology, *study, *programs, *tools, *host]
           deny: [*ours]
         only-a-session-chooses-the-runner:
-          files: ["**/internal/**", "**/apps/**", "!**/internal/session/*.go", "!**/internal/cli/*.go", "!$test"]
-          deny:
-            - {pkg: github.com/servebench/servebench/internal/runner/process$, desc: use the interface in runner}
-            - {pkg: github.com/servebench/servebench/internal/session, desc: only cli starts a session}
+          files: ["**/internal/**", "**/apps/**", "!**/internal/session/*.go", "!$test"]
+          deny: [{pkg: github.com/servebench/servebench/internal/runner/process$, desc: use the interface in runner}]
+        only-the-cli-starts-a-session:
+          files: ["**/internal/**", "**/apps/**", "!**/internal/cli/*.go", "!$test"]
+          deny: [{pkg: github.com/servebench/servebench/internal/session, desc: see docs/architecture.md}]
         nothing-imports-the-cli:
           files: ["**/internal/**", "**/apps/**", "!$test"]
           deny: [{pkg: github.com/servebench/servebench/internal/cli, desc: only main and tests import cli}]

@@ -199,7 +199,6 @@ func TestCompareRefusesBadInput(t *testing.T) {
 		{[]string{"--app", "x", "links"}, "not both"},
 		{[]string{"--url", "localhost:80"}, "http://"},
 		{[]string{"-c", "0"}, "from 1 to"},
-		{[]string{"--app", "x", "--param", "A=b"}, "FastCGI"},
 		{[]string{"--budget", "soon"}, "--budget"},
 		{[]string{"--budget", "0"}, "above 0"},
 		{[]string{"--cpus", "4000"}, "--cpus"},

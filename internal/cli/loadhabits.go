@@ -8,6 +8,7 @@ import (
 	"strings"
 
 	"github.com/spf13/cobra"
+	"github.com/spf13/pflag"
 
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/record"
@@ -111,7 +112,7 @@ func explainHabit(cmd *cobra.Command, err error) error {
 			return fmt.Errorf("%s needs two dashes: write -%s", name, arg)
 		}
 	}
-	if strings.Contains(err.Error(), "--threads") {
+	if bad, ok := errors.AsType[*pflag.InvalidValueError](err); ok && bad.GetFlag().Name == "threads" {
 		return fmt.Errorf("%w; for a time limit use -d", err)
 	}
 	return err

@@ -40,7 +40,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.SortFlags = false
 	f.apps.add(cmd)
 	flags.StringSliceVar(&f.vias, "via", nil, "ways to reach the apps, a `LIST` of "+strings.Join(study.ViaKinds(), ", ")+
-		" (default: those of the first five that the app speaks)")
+		" (default: direct and nginx, over each link that the app speaks)")
 	flags.Var(&f.request.path, "path", "the `PATH` to request (default /)")
 	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default: just enough to saturate)")
 	flags.StringSliceVar(&f.gomaxprocs, "gomaxprocs", nil, "the apps' GOMAXPROCS; a `LIST` of numbers or 'all' makes one group for each")
@@ -83,7 +83,7 @@ func (f *planFlags) study(cmd *cobra.Command, args []string) (*study.Study, erro
 	if err != nil {
 		return nil, usage(err)
 	}
-	f.warnings = append(f.request.path.warnings(), methodWarnings(s)...)
+	f.warnings = append(f.request.path.warnings(), requestWarnings(s)...)
 	return s, usage(cmp.Or(f.setMethod(cmd, &s.Method), f.checkEffect(s), f.base.double(s), pinCommits(cmd.Context(), s, f.base.ref != "", &f.warnings), s.Validate()))
 }
 
@@ -122,23 +122,22 @@ func (f *planFlags) setMethod(cmd *cobra.Command, m *study.Method) error {
 
 // checkEffect refuses a flag that no contender would notice.
 func (f *planFlags) checkEffect(s *study.Study) error {
-	contenders := s.Groups[0].Contenders
-	switch {
-	case f.apps.build != "" && !slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.App.URL == "" }):
+	if f.apps.build != "" && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.App.URL == "" }) {
 		return errors.New("--build has no effect on a server that already runs; leave it out, or give the app's command with --app")
-	case len(f.request.params) > 0 && !slices.ContainsFunc(contenders, func(c study.Contender) bool { return c.Link().FastCGI() }):
-		return errors.New("--param is for FastCGI, which no contender speaks; add --speaks fcgi, or use -H for a header")
 	}
 	return nil
 }
 
-// methodWarnings are for what a file, unlike the flags, has always sent as it is written.
-func methodWarnings(s *study.Study) (warnings warning.List) {
+// requestWarnings are for requests that may not be sent as they were meant.
+func requestWarnings(s *study.Study) (warnings warning.List) {
 	for _, g := range s.Groups {
 		if r := g.Request; r.Method == "" && len(r.Body) > 0 {
 			warnings.Add(warning.BodyWithGET)
 		} else if r.Method != strings.ToUpper(r.Method) {
 			warnings.Add(warning.LowerCaseMethod.With(r.Method))
+		}
+		if len(g.Request.Params) > 0 && !slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.Link().FastCGI() }) {
+			warnings.Add(warning.ParamsUnsent)
 		}
 	}
 	return warnings

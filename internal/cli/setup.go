@@ -27,7 +27,7 @@ func setupCommand() *cobra.Command {
 				return err
 			}
 			if len(args) == 0 && list {
-				args = tools.Names()
+				_, args = tools.ForUsers()
 			} else if len(args) == 0 {
 				args = []string{"nginx"}
 			}

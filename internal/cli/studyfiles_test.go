@@ -152,11 +152,14 @@ method: {budget: 500ms}
 
 func TestWhatAPlanDropsOrSendsAsWrittenIsSaid(t *testing.T) {
 	d := studyDesk{t, t.TempDir()}
-	d.write("s.yaml", "apps: {command: 'false', vias: direct}\nrequests: [{name: a, body: x}, {name: b, method: post}]\n")
+	d.write("s.yaml", "apps: {command: 'false', vias: direct}\nrequests: [{name: a, body: x}, {name: b, method: post, params: {A: b}}]\n")
 	_, said := d.run(0, "compare", "s.yaml", "--dry-run", "--path", "/a", "--path", "/b")
-	wantText(t, said, "only the last, /b,", "sent as GET", `"post"`)
+	wantText(t, said, "only the last, /b,", "sent as GET", `"post"`, "Params are for FastCGI")
+	_, said = d.run(0, "compare", "--app", "false", "--param", "A=b", "--dry-run")
+	wantText(t, said, "Params are for FastCGI")
 	run := compareIn(t, d.dir, "s.yaml", "--path", "/a", "--path", "/b", "--json").start().exits(1).printed()
-	if warningOf(run, "path-twice").Code == "" || warningOf(run, "request-method").Code == "" || run.Study.Groups[0].Request.Path != "/b" {
+	if warningOf(run, "path-twice").Code == "" || warningOf(run, "request-method").Code == "" || warningOf(run, "params-unsent").Code == "" ||
+		run.Study.Groups[0].Request.Path != "/b" {
 		t.Errorf("%+v", run.Warnings)
 	}
 }

@@ -17,7 +17,7 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-// openLab divides the CPUs, and opens the stack and the source of load. It
+// openLab divides the CPUs, and opens the runner and the source of load. It
 // refuses what cannot run before anything is started.
 func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
 	s.lab = &race.Lab{Method: s.Study.Method, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Progress: s.progress.Set}

@@ -4,6 +4,7 @@ package topology
 
 import (
 	"cmp"
+	"fmt"
 	"maps"
 	"slices"
 	"strings"
@@ -96,7 +97,7 @@ func linkName(link endpoint.Link, tls bool) string {
 
 func (t *Topology) fillSettings() {
 	s := t.Via.Settings
-	s.Workers = cmp.Or(s.Workers, min(t.Cores, cmp.Or(t.Proxy.UsualMostWorkers, t.Cores)))
+	s.Workers = cmp.Or(s.Workers, min(t.Cores, cmp.Or(t.Proxy.DefaultWorkerLimit, t.Cores)))
 	// With fewer idle connections than clients, a proxy closes the surplus after a
 	// burst of replies and opens them again for the next requests.
 	if s.Pool == nil && t.Via.Takes("pool") && !s.Stock {
@@ -162,7 +163,12 @@ func (t Topology) CheckProxy(build string) error {
 		return nil
 	}
 	spec := t.Spec(endpoint.HTTP.At("127.0.0.1:65535", ""), cmp.Or(t.Running, t.Link().At("127.0.0.1:65534", "/app.sock")))
-	spec.Build = build
-	_, err := t.Proxy.Plan(spec)
+	spec.BuildInfo = build
+	plan, err := t.Proxy.Plan(spec)
+	for name := range t.Request.Params {
+		if err == nil && !strings.Contains(plan.Config, name) {
+			err = fmt.Errorf("the template of %s does not pass on the request's param %s; add a line for it, or for each of {{.Params}}", t.Via.Name, name)
+		}
+	}
 	return err
 }

@@ -71,3 +71,14 @@ func TestParamsAreSentByWhoeverSpeaksFastCGI(t *testing.T) {
 		t.Error("the plan was changed")
 	}
 }
+
+func TestATemplateThatDropsAParamIsRefused(t *testing.T) {
+	for lines, dropped := range map[string]bool{"": true, "{{range .Params}}fastcgi_param {{.}};{{end}}": false} {
+		c := contender(study.App{}, "nginx-fcgi")
+		c.Via.Settings.Template = "events {} http { server { listen {{.Listen}}; location / { fastcgi_pass {{.Upstream}}; " + lines + " } } }"
+		err := Resolve(c, Load{Request: study.Request{Params: map[string]string{"COLOUR": "red"}}}).CheckProxy("")
+		if strings.Contains(fmt.Sprint(err), "COLOUR") != dropped || (err != nil) != dropped {
+			t.Errorf("with %q: %v", lines, err)
+		}
+	}
+}

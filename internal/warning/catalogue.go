@@ -8,6 +8,7 @@ var (
 	PathTwice        = listed("path-twice", "--path was given more than once, and only the last, %s, is requested. For several, use a study file's requests, or load's --targets.")
 	BodyWithGET      = listed("request-method", "The study's request has a body and no method, so it is sent as GET, where --body would POST. Give its method.")
 	LowerCaseMethod  = listed("request-method", "The study's method %q is sent as it is written, where -m would send capitals. Most servers want those.")
+	ParamsUnsent     = listed("params-unsent", "Params are for FastCGI, which no contender speaks, so they are not sent. Add --speaks fcgi, or use -H for a header.")
 	FirstGroup       = listed("first-group", "%s takes one load, so only the first of the study's %d groups was run (%s). Choose another with -c or --gomaxprocs.")
 	FirstContender   = listed("first-contender", "soak takes one contender, so only %s was run. Choose another with --via.")
 	ResumedElsewhere = listed("resumed-elsewhere", "The run was resumed on a machine with other settings, so compare contenders within a group only.")
@@ -65,12 +66,12 @@ var (
 var (
 	ProxyDescriptors = listed("proxy-descriptors", "the proxy ran out of file descriptors; raise the hard limit (ulimit -Hn), or use fewer connections")
 	ProxyPorts       = listed("proxy-ports", "the proxy ran out of source ports for its connections to the app; keep upstream connections alive, or use a unix socket")
-	UnixBacklog      = listed("unix-backlog", "the app's unix socket had a full backlog, and nginx answers that with a 502 at once; "+
+	NginxUnixBacklog = listed("unix-backlog", "the app's unix socket had a full backlog, and nginx answers that with a 502 at once; "+
 		"raise the app's listen backlog and net.core.somaxconn, or use fewer connections")
-	WorkerConnections = listed("worker-connections", "nginx ran out of worker_connections, which counts upstream connections too; raise it in the template, or use fewer connections")
-	ProxyWorkerDied   = listed("proxy-worker-died", "an nginx worker was killed and its connections were lost; see the proxy's log")
-	WrongProtocol     = listed("wrong-protocol", "the app did not answer in the protocol of its link; have it read LISTEN, or narrow --speaks")
-	HeaderTooBig      = listed("header-too-big", "the app's response headers exceed nginx's buffer; raise proxy_buffer_size or fastcgi_buffer_size in a template")
+	NginxWorkerConnections = listed("worker-connections", "nginx ran out of worker_connections, which counts upstream connections too; raise it in the template, or use fewer connections")
+	NginxWorkerDied        = listed("proxy-worker-died", "an nginx worker was killed and its connections were lost; see the proxy's log")
+	WrongProtocol          = listed("wrong-protocol", "the app did not answer in the protocol of its link; have it read LISTEN, or narrow --speaks")
+	NginxHeaderTooBig      = listed("header-too-big", "the app's response headers exceed nginx's buffer; raise proxy_buffer_size or fastcgi_buffer_size in a template")
 )
 
 // About the answers.

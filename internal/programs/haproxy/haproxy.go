@@ -18,7 +18,7 @@ import (
 
 // Proxy is HAProxy.
 var Proxy = &program.Proxy{
-	Name: "haproxy", Ask: []string{"-vv"}, Plan: plan, UsualMostWorkers: groupThreads,
+	Name: "haproxy", BuildFlags: []string{"-vv"}, Plan: plan, DefaultWorkerLimit: groupThreads,
 	Vias:  []program.Via{{Name: "haproxy-http", Link: endpoint.HTTP, Settings: "workers pool gzip"}},
 	Tools: []program.Tool{{Name: "haproxy", VersionFlag: "-v", Bundle: &program.Bundle{Name: "haproxy", Apt: []string{"haproxy"}, Conda: "haproxy", Brew: "haproxy"}}},
 }
@@ -42,7 +42,7 @@ var maxThreads = regexp.MustCompile(`MAX_THREADS=(\d+)`)
 
 func plan(s program.Spec) (program.Plan, error) {
 	// Running fewer threads would put a figure under a setting that was not measured.
-	if match := maxThreads.FindStringSubmatch(s.Build); match != nil {
+	if match := maxThreads.FindStringSubmatch(s.BuildInfo); match != nil {
 		if most, err := strconv.Atoi(match[1]); err == nil && s.Workers > most {
 			return program.Plan{}, fmt.Errorf("workers is %d, and this HAProxy was built for %d threads at most; give 1 to %d", s.Workers, most, most)
 		}

@@ -19,7 +19,7 @@ import (
 func TestManyThreadsFitTheLimitOnOpenFiles(t *testing.T) {
 	dir := t.TempDir()
 	s := program.Spec{Program: tooltest.Need(t, "haproxy"), Dir: dir, Control: filepath.Join(dir, "c"), Listen: endpoint.Endpoint{Addr: "unix@" + filepath.Join(dir, "f")},
-		App: endpoint.Endpoint{Addr: "unix@" + filepath.Join(dir, "a")}, Connections: 500, Pool: 500, Workers: haproxy.Proxy.UsualMostWorkers, OpenFiles: 4096}
+		App: endpoint.Endpoint{Addr: "unix@" + filepath.Join(dir, "a")}, Connections: 500, Pool: 500, Workers: haproxy.Proxy.DefaultWorkerLimit, OpenFiles: 4096}
 	launch, err := haproxy.Proxy.Plan(s)
 	if err != nil {
 		t.Fatal(err)

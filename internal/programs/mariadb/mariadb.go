@@ -46,9 +46,8 @@ func install(s program.Server) program.Job {
 func plan(s program.Server) (program.Plan, error) {
 	p, err := config.Plan(false, struct {
 		program.Server
-		Root           bool
-		MaxConnections int
-	}{s, os.Geteuid() == 0, s.Connections + 100})
+		Root bool
+	}{s, os.Geteuid() == 0})
 	p.Argv = []string{s.Paths["mariadbd"], "--defaults-file=" + filepath.Join(s.Dir, p.ConfigName)}
 	p.Ready = "\x00" // it speaks first, in a packet that has the number 0
 	if s.Seeding {

@@ -71,7 +71,7 @@ func confine(config string, s program.Spec) (_ string, counts bool) {
 		}
 	}
 	if http, ok := find(top, "http"); ok && http.inside != nil {
-		counts = strings.Contains(s.Build, "http_stub_status_module")
+		counts = strings.Contains(s.BuildInfo, "http_stub_status_module")
 		config = config[:http.end-1] + httpAdditions(http.inside, s, counts, strings.Contains(config, dollar)) + config[http.end-1:]
 	}
 	for _, d := range slices.Backward(outline(config)) {
@@ -109,7 +109,7 @@ func mainAdditions(have []directive, s program.Spec) string {
 func httpAdditions(have []directive, s program.Spec, counts, needsDollar bool) string {
 	lines := []string{"access_log off;", "client_body_temp_path body;"}
 	for _, module := range []string{"proxy", "fastcgi", "uwsgi", "scgi"} {
-		if !strings.Contains(s.Build, "--without-http_"+module+"_module") {
+		if !strings.Contains(s.BuildInfo, "--without-http_"+module+"_module") {
 			lines = append(lines, fmt.Sprintf("%s_temp_path %[1]s;", module))
 		}
 	}

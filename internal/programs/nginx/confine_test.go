@@ -8,7 +8,7 @@ import (
 	"github.com/servebench/servebench/internal/programs/program"
 )
 
-var spec = program.Spec{Workers: 1, OpenFiles: 1024, Control: "/c.sock", Build: "--with-http_stub_status_module"}
+var spec = program.Spec{Workers: 1, OpenFiles: 1024, Control: "/c.sock", BuildInfo: "--with-http_stub_status_module"}
 
 func count(directives []directive, name string) (n int) {
 	for _, d := range directives {

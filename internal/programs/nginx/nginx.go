@@ -21,7 +21,7 @@ const settings = "workers pool buffering gzip template"
 
 // Proxy is nginx.
 var Proxy = &program.Proxy{
-	Name: "nginx", Ask: []string{"-V"}, Plan: plan,
+	Name: "nginx", BuildFlags: []string{"-V"}, Plan: plan,
 	Vias: []program.Via{
 		{Name: "nginx-http", Link: endpoint.HTTP, Settings: settings, Default: true},
 		{Name: "nginx-http-unix", Link: endpoint.HTTPUnix, Settings: settings, Default: true},
@@ -31,11 +31,11 @@ var Proxy = &program.Proxy{
 	},
 	Tools: []program.Tool{{Name: "nginx", VersionFlag: "-v", Bundle: &program.Bundle{Name: "nginx", Apt: []string{"nginx"}, Conda: "nginx", Brew: "nginx"}}},
 	Symptoms: []program.Symptom{
-		{Pattern: regexp.MustCompile(`connect\(\) to unix:.* failed \(11:`), Warning: warning.UnixBacklog},
-		{Pattern: regexp.MustCompile(`worker_connections are not enough`), Warning: warning.WorkerConnections},
-		{Pattern: regexp.MustCompile(`worker process \d+ exited on signal`), Warning: warning.ProxyWorkerDied},
+		{Pattern: regexp.MustCompile(`connect\(\) to unix:.* failed \(11:`), Warning: warning.NginxUnixBacklog},
+		{Pattern: regexp.MustCompile(`worker_connections are not enough`), Warning: warning.NginxWorkerConnections},
+		{Pattern: regexp.MustCompile(`worker process \d+ exited on signal`), Warning: warning.NginxWorkerDied},
 		{Pattern: regexp.MustCompile(`upstream sent (unsupported|unexpected|invalid) FastCGI|upstream sent no valid HTTP`), Warning: warning.WrongProtocol},
-		{Pattern: regexp.MustCompile(`upstream sent too big header`), Warning: warning.HeaderTooBig},
+		{Pattern: regexp.MustCompile(`upstream sent too big header`), Warning: warning.NginxHeaderTooBig},
 	},
 }
 
@@ -69,7 +69,7 @@ func plan(s program.Spec) (program.Plan, error) {
 	}
 	config, counts := confine(p.Config, s)
 	p.Config, p.Argv = config, []string{s.Program, "-p", s.Dir + "/", "-c", filepath.Join(s.Dir, p.ConfigName)}
-	if atLeast(s.Build, 1, 19, 5) {
+	if atLeast(s.BuildInfo, 1, 19, 5) {
 		p.Argv = append(p.Argv, "-e", "stderr")
 	}
 	if counts {
@@ -82,7 +82,7 @@ var httpBlock = regexp.MustCompile(`(?m)^\s*http\s*\{`)
 
 func planProduction(s program.Spec) (program.Plan, error) {
 	// The directive for HTTP/2 depends on the version; the oldest form works in all.
-	s.Dir, s.Build = "/var/cache/nginx", "version: nginx/"+cmp.Or(s.Version, "1.22.0")+" http_v2_module"
+	s.Dir, s.BuildInfo = "/var/cache/nginx", "version: nginx/"+cmp.Or(s.Version, "1.22.0")+" http_v2_module"
 	p, err := render(s)
 	p.Install, p.Apply = "/etc/nginx/conf.d/"+s.Name+".conf", "nginx -t && systemctl reload-or-restart nginx"
 	inside := 0

@@ -24,13 +24,13 @@ func placeholders(s program.Spec) map[string]any {
 		host = literal(s.Host)
 	}
 	tls := s.Certificate != ""
-	http2 := tls && strings.Contains(s.Build, "http_v2_module")
-	ownDirective := atLeast(s.Build, 1, 25, 1)
+	http2 := tls && strings.Contains(s.BuildInfo, "http_v2_module")
+	ownDirective := atLeast(s.BuildInfo, 1, 25, 1)
 	return map[string]any{
 		"Listen": s.Listen.Addr, "Upstream": upstream, "Scheme": scheme, "Host": host, "ServerName": literal(s.App.Hostname()),
 		"FastCGI": s.App.FastCGI(), "Params": params(s), "Dir": quote(s.Dir),
 		"TLS": tls, "Certificate": quote(s.Certificate), "Key": quote(s.Key),
-		"HTTP2": http2 && ownDirective, "HTTP2OnListen": http2 && !ownDirective, "KeepaliveTime": atLeast(s.Build, 1, 19, 10),
+		"HTTP2": http2 && ownDirective, "HTTP2OnListen": http2 && !ownDirective, "KeepaliveTime": atLeast(s.BuildInfo, 1, 19, 10),
 		"Workers": s.Workers, "Pool": s.Pool, "Buffering": s.Buffering, "Gzip": s.Gzip,
 		"Connections": s.Connections, "Backlog": s.Backlog(),
 		"WorkerConnections": min(s.Sockets(), s.OpenFiles), "OpenFiles": openFiles(s),

@@ -51,10 +51,7 @@ func install(s program.Server) program.Job {
 const startup = "\x00\x00\x00\x12\x00\x03\x00\x00user\x00app\x00\x00"
 
 func plan(s program.Server) (program.Plan, error) {
-	p, err := config.Plan(false, struct {
-		program.Server
-		MaxConnections int
-	}{s, s.Connections + 100})
+	p, err := config.Plan(false, s)
 	p.Argv = notAsRoot(s.Paths["postgres"], "-D", s.Data(), "--config-file="+filepath.Join(s.Dir, p.ConfigName))
 	// It asks for the password once it serves, and sends an error while it starts.
 	p.Probe, p.Ready = startup, "R\x00\x00\x00"

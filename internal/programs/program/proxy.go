@@ -17,10 +17,10 @@ type Proxy struct {
 	Vias []Via
 	// Tools has its program. It is empty where that is servebench itself.
 	Tools []Tool
-	// Ask has the arguments that make the program describe its build, for Spec.Build.
-	Ask []string
-	// UsualMostWorkers is the most workers that every version takes, or 0 for no limit.
-	UsualMostWorkers int
+	// BuildFlags has the arguments that make the program describe its build, for Spec.BuildInfo.
+	BuildFlags []string
+	// DefaultWorkerLimit is the most workers that every version takes, or 0 for no limit.
+	DefaultWorkerLimit int
 	// Symptoms are patterns in its log, and what each means.
 	Symptoms []Symptom
 	Plan     func(Spec) (Plan, error)
@@ -48,8 +48,8 @@ type Spec struct {
 	// Production asks for a config to deploy, under this Name, for a run that had this Version.
 	Production    bool
 	Name, Version string
-	// Program is its path in the lab, and Build what it answered to Proxy.Ask.
-	Program, Build string
+	// Program is its path in the lab, and BuildInfo what it answered to Proxy.BuildFlags.
+	Program, BuildInfo string
 	// Dir is its own directory, and Control a free path for a unix socket.
 	Dir, Control string
 	Listen, App  endpoint.Endpoint

@@ -45,6 +45,9 @@ type Job struct {
 // Data is the directory that is seeded and copied.
 func (s Server) Data() string { return filepath.Join(s.Dir, "data") }
 
+// MaxClients leaves room above a connection for each of the app's clients.
+func (s Server) MaxClients() int { return s.Connections + 100 }
+
 // Login is the Values of a server whose clients take a URL.
 func (s Server) Login(scheme, user, database string) map[string]string {
 	url := fmt.Sprintf("%s://%s:%s@127.0.0.1:%d/%s", scheme, user, s.Password, s.Port, database)

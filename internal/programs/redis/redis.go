@@ -27,8 +27,8 @@ var Service = &program.Service{
 func plan(s program.Server) (program.Plan, error) {
 	p, err := config.Plan(false, struct {
 		program.Server
-		MaxClients int
-	}{s, max(10000, s.Connections+100)})
+		Clients int
+	}{s, max(10000, s.MaxClients())})
 	p.Argv = []string{s.Paths["redis-server"], filepath.Join(s.Dir, p.ConfigName)}
 	// It answers LOADING until it has read its data.
 	p.Probe, p.Ready = "AUTH "+s.Password+"\r\nPING\r\n", "+PONG"

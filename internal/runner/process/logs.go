@@ -3,6 +3,7 @@ package process
 import (
 	"regexp"
 	"slices"
+	"strings"
 
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/programs/program"
@@ -38,13 +39,18 @@ func (in *Instance) Logs() runner.Logs {
 			}
 		}
 		if t.plan.Config != "" {
-			logs.Files = append(logs.Files, runner.File{Name: config, Data: []byte(t.plan.Config)})
+			logs.Files = append(logs.Files, in.runner.file(config, t.plan.Config))
 		}
 		if log != "" {
-			logs.Files = append(logs.Files, runner.File{Name: t.Name + ".log", Data: []byte(log)})
+			logs.Files = append(logs.Files, in.runner.file(t.Name+".log", log))
 		}
 	}
 	return logs
+}
+
+// file is a config or a log to keep, without the services' password.
+func (r *Runner) file(name, text string) runner.File {
+	return runner.File{Name: name, Data: []byte(strings.ReplaceAll(text, r.password(), "***"))}
 }
 
 // logTail returns the last n lines of the tier that died, or else about n lines

@@ -23,7 +23,7 @@ import (
 
 // Prepare finds a contender's programs, checks its settings, builds its app and seeds its services.
 func (r *Runner) Prepare(ctx context.Context, t topology.Topology) error {
-	if _, _, err := r.build(ctx, t); err != nil {
+	if _, _, err := r.prepareApp(ctx, t); err != nil {
 		return err
 	}
 	for _, tier := range t.Tiers {
@@ -36,13 +36,13 @@ func (r *Runner) Prepare(ctx context.Context, t topology.Topology) error {
 	return nil
 }
 
-// build builds the app unless something is missing or wrong. It returns the app where it runs, and what built does.
-func (r *Runner) build(ctx context.Context, t topology.Topology) (app study.App, output string, err error) {
+// prepareApp checks a contender and builds its app. It returns the app as it runs, and the build's output.
+func (r *Runner) prepareApp(ctx context.Context, t topology.Topology) (app study.App, output string, err error) {
 	if err := r.check(ctx, t); err != nil {
 		return app, "", err
 	}
 	if app, err = r.inCopy(ctx, t.App); err == nil {
-		output, err = r.built(ctx, app, t.Load)
+		output, err = r.buildOnce(ctx, app, t.Load)
 	}
 	return app, output, explainCopy(app, err)
 }
@@ -68,13 +68,13 @@ func (r *Runner) askProxy(ctx context.Context, proxy *program.Proxy) (path, buil
 	if proxy == nil || len(proxy.Tools) == 0 {
 		return r.options.Self, "", nil
 	}
-	if path, err = r.find(proxy.Tools[0].Name); err != nil || proxy.Ask == nil {
+	if path, err = r.find(proxy.Tools[0].Name); err != nil || proxy.BuildFlags == nil {
 		return path, "", err
 	}
 	build, err = r.once("ask "+path, func() (string, error) {
 		ctx, cancel := context.WithTimeout(ctx, 30*time.Second)
 		defer cancel()
-		return tools.Run(ctx, "", nil, append([]string{path}, proxy.Ask...)...)
+		return tools.Run(ctx, "", nil, append([]string{path}, proxy.BuildFlags...)...)
 	})
 	return path, build, err
 }
@@ -95,7 +95,7 @@ func Prebuild(ctx context.Context, options Options, contenders []topology.Topolo
 	}
 	var done []string
 	for _, t := range contenders {
-		if app, output, err := r.build(ctx, t); err == nil && output == "" {
+		if app, output, err := r.prepareApp(ctx, t); err == nil && output == "" {
 			done = append(done, buildKey(app))
 		}
 	}
@@ -111,8 +111,8 @@ func buildKey(app study.App) string {
 	return fmt.Sprintf("%x", sha256.Sum256(fmt.Appendf(nil, "%q %q %q %q", app.Name, app.Dir, app.Build, used)))[:16]
 }
 
-// built returns the directory of what the app's build wrote to {dir}, or "".
-func (r *Runner) built(ctx context.Context, app study.App, load topology.Load) (string, error) {
+// buildOnce returns the directory of what the app's build wrote to {dir}, or "".
+func (r *Runner) buildOnce(ctx context.Context, app study.App, load topology.Load) (string, error) {
 	key := buildKey(app)
 	if app.Build == "" || slices.Contains(strings.Fields(os.Getenv(builtVariable)), key) {
 		return "", nil

@@ -41,10 +41,16 @@ func (in *Instance) startService(ctx context.Context, of topology.Tier, values m
 	return err
 }
 
-// server describes a service's tier to its folder. The password keeps the machine's other users out.
+// password keeps the machine's other users out of the services.
+func (r *Runner) password() string {
+	password, _ := r.once("password", func() (string, error) { return rand.Text(), nil })
+	return password
+}
+
+// server describes a service's tier to its folder.
 func (in *Instance) server(t *tier) program.Server {
 	s := program.Server{Dir: t.Dir, Socket: t.Socket, Port: t.listener.Port(), Connections: in.topology.Connections, Paths: map[string]string{}}
-	s.Password, _ = in.runner.once("password", func() (string, error) { return rand.Text(), nil })
+	s.Password = in.runner.password()
 	for _, tool := range t.Kind.Tools {
 		s.Paths[tool.Name], _ = in.runner.find(tool.Name) // Prepare has found it
 	}

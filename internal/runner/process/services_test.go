@@ -52,6 +52,9 @@ func servesItsOwnCopy(t *testing.T, service study.Service, tier, version, want s
 		if out, err := client(args[0]).Output(); err != nil || string(out) != want {
 			t.Errorf("got %q, %v", out, err)
 		}
+		if i := slices.IndexFunc(in.Logs().Files, func(f runner.File) bool { return strings.Contains(string(f.Data), args[1]) }); i >= 0 {
+			t.Errorf("%s has the password", in.Logs().Files[i].Name)
+		}
 		if usage := in.Usage(runner.Footprint)[1]; usage.Name != tier || usage.CPU == 0 || usage.Memory == 0 || in.Info().Versions[version] == "" {
 			t.Errorf("tier %+v, versions %v", usage, in.Info().Versions)
 		}

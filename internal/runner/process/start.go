@@ -145,7 +145,7 @@ func (in *Instance) startApp(ctx context.Context, of topology.Tier, services map
 	if err != nil {
 		return err
 	}
-	output, err := in.runner.built(ctx, app, in.topology.Load)
+	output, err := in.runner.buildOnce(ctx, app, in.topology.Load)
 	if err == nil && output != "" {
 		err = os.CopyFS(t.Dir, os.DirFS(output))
 	}
@@ -210,7 +210,7 @@ func (in *Instance) startProxy(ctx context.Context) error {
 	}
 	spec := in.topology.Spec(t.listener, in.app)
 	spec.Dir, spec.Control, spec.OpenFiles = t.Dir, t.Socket, host.MaxOpenFiles()
-	if spec.Program, spec.Build, err = in.runner.askProxy(ctx, in.topology.Proxy); err != nil {
+	if spec.Program, spec.BuildInfo, err = in.runner.askProxy(ctx, in.topology.Proxy); err != nil {
 		return err
 	}
 	in.front = endpoint.Endpoint{Scheme: t.Link, Addr: t.TCP, User: in.app.User}
