@@ -126,7 +126,8 @@ func costLines(field []record.Contender) []string {
 	}
 	for _, c := range field {
 		for _, t := range c.Tiers {
-			if n := len(t.Workers); n > 1 && t.Workers[0]*float64(n) >= notableImbalance {
+			// A database's processes have jobs of their own, so they are never even.
+			if n := len(t.Workers); n > 1 && t.Name != "database" && t.Workers[0]*float64(n) >= notableImbalance {
 				lines = append(lines, c.Name+": the "+t.Name+"'s CPU is spread unevenly over its workers: "+workerShares(t)+".")
 			}
 		}

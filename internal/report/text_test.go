@@ -80,6 +80,10 @@ func TestTextShowsWhatMatters(t *testing.T) {
 	c.OpenLoop.Reached, c.OpenLoop.Buckets = 3000, []record.Bucket{{ToMS: 2, Count: 3}, {FromMS: 2, Count: 1}}
 	run.Warnings = append(run.Warnings, record.Warning{Code: "odd", Message: "About no one here.", Contenders: []string{"gone"}})
 	mustContain(t, write(t, run, "text"), "18%", "workers: 90%, 10%", "3,000/s", "0–2 ms", "3 (75%)", "[2] About no one here.")
+	c.Tiers[1].Name = "database"
+	if text := write(t, run, "text"); strings.Contains(text, "unevenly") {
+		t.Errorf("a database's processes are taken for workers:\n%s", text)
+	}
 }
 
 func TestNoFigureIsInvented(t *testing.T) {

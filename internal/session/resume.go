@@ -41,7 +41,7 @@ func (s *Session) resume() error {
 func (s *Session) takeUp(saved *record.Run) error {
 	switch {
 	case saved.Kind != record.KindCompare || saved.PlanHash != s.run.PlanHash:
-		return errors.New("is of another study; repeat its command exactly, as 'servebench report' shows it, or start a new run")
+		return errors.New("is of another study; finish it with 'servebench compare --resume DIR', or start a new run")
 	case !saved.Partial:
 		return errors.New("is finished; see it with 'servebench report'")
 	case hasGate(saved.Command) && !hasGate(s.run.Command):

@@ -36,7 +36,8 @@ func plan(s program.Server) (program.Plan, error) {
 }
 
 // seed uses the client's pipe mode, the only one in which a failed command fails the client.
+// A MULTI of our own fails if the seed has left one open, and the timeout ends a command that blocks.
 func seed(s program.Server, commands string) []program.Job {
-	return []program.Job{{Name: "seed", Input: commands + "\r\nSAVE\r\n", Env: []string{"REDISCLI_AUTH=" + s.Password},
-		Argv: []string{s.Paths["redis-cli"], "-p", strconv.Itoa(s.Port), "--pipe", "--pipe-timeout", "0"}}}
+	return []program.Job{{Name: "seed", Input: commands + "\r\nMULTI\r\nDISCARD\r\nSAVE\r\n", Env: []string{"REDISCLI_AUTH=" + s.Password},
+		Argv: []string{s.Paths["redis-cli"], "-p", strconv.Itoa(s.Port), "--pipe", "--pipe-timeout", "120"}}}
 }

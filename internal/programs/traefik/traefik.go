@@ -40,7 +40,8 @@ func plan(s program.Spec) (program.Plan, error) {
 	p.Probe, p.Ready = "GET / HTTP/1.1\r\nHost: ready.invalid\r\n\r\n", " 418 "
 	p.Install, p.Apply = installed, "systemctl restart traefik"
 	if s.Production {
-		p.Notes = []string{"Traefik's releases have no systemd unit. The commands assume one named traefik, which runs it with --configFile=" + installed + "."}
+		p.Notes = []string{"Traefik's releases have no systemd unit. The commands assume one named traefik, which runs it with " +
+			p.Env[0] + " and --configFile=" + installed + "."}
 	}
 	return p, err
 }

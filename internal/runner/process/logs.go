@@ -50,7 +50,11 @@ func (in *Instance) Logs() runner.Logs {
 
 // file is a config or a log to keep, without the services' password.
 func (r *Runner) file(name, text string) runner.File {
-	return runner.File{Name: name, Data: []byte(strings.ReplaceAll(text, r.password(), "***"))}
+	return runner.File{Name: name, Data: []byte(r.withoutPassword(text))}
+}
+
+func (r *Runner) withoutPassword(text string) string {
+	return strings.ReplaceAll(text, r.password(), "***")
 }
 
 // logTail returns the last n lines of the tier that died, or else about n lines
@@ -65,7 +69,7 @@ func (in *Instance) logTail(n int) []string {
 	for i, t := range tiers {
 		left := len(tiers) - i
 		for _, line := range t.program.Log.Tail((n - len(lines) + left - 1) / left) {
-			lines = append(lines, t.Name+": "+line)
+			lines = append(lines, t.Name+": "+in.runner.withoutPassword(line))
 		}
 	}
 	return lines

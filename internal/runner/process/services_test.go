@@ -81,9 +81,11 @@ func TestRedis(t *testing.T) {
 		return exec.Command(client, "-u", url, "GETDEL", "name")
 	})
 	app := hello
-	app.Services = []study.Service{{Name: "cache", Kind: "redis", Seed: "SET a 1\nSETT b 2"}}
-	failure := startFails(t, openRunner(t, Options{}), over(app, "direct"), "the cache seed exited")
-	contains(t, strings.Join(failure.Log, "\n"), "unknown command", "SETT")
+	for seed, complaint := range map[string]string{"SET a 1\nSETT b 2": "SETT", "MULTI\nSET a 1": "MULTI"} {
+		app.Services = []study.Service{{Name: "cache", Kind: "redis", Seed: seed}}
+		failure := startFails(t, openRunner(t, Options{}), over(app, "direct"), "the cache seed exited")
+		contains(t, strings.Join(failure.Log, "\n"), "ERR", complaint)
+	}
 }
 
 func TestABadSeedIsQuoted(t *testing.T) {
