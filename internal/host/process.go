@@ -18,6 +18,11 @@ type Process struct {
 	started int64
 }
 
+// RunsJavaScript says whether its program is Node, Deno or Bun.
+func (p Process) RunsJavaScript() bool {
+	return slices.Contains([]string{"node", "nodejs", "deno", "bun"}, p.program())
+}
+
 // Footprint is what some processes hold together.
 type Footprint struct {
 	// Memory is resident bytes, with pages that they share counted once.

@@ -40,6 +40,8 @@ func ps() (all []Process, resident map[int]int64) {
 
 func processClock(int) (time.Duration, bool) { return 0, false }
 
+func (p Process) program() string { return p.Name }
+
 // Compiling cannot tell on macOS.
 func Compiling(int) time.Duration { return 0 }
 

@@ -3,6 +3,7 @@ package host
 import (
 	"fmt"
 	"os"
+	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -86,6 +87,12 @@ func Compiling(pid int) (cpu time.Duration) {
 		}
 	}
 	return cpu
+}
+
+// program names the file that it runs. Its own name is whatever title it has set.
+func (p Process) program() string {
+	path, _ := os.Readlink(procPath(p.PID, "exe"))
+	return filepath.Base(path)
 }
 
 func stillRuns(p Process) bool {

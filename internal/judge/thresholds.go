@@ -57,6 +57,10 @@ const (
 	longCalm  = 3
 	// compiling is the share of the time from which a JIT counts as at work.
 	compiling = 0.04
+	// practiceRequests is what each process that runs JavaScript must serve; Express reaches its
+	// speed after about 6,000. Requests so slow that this takes longestPractice repeat their hot code more.
+	practiceRequests = 10_000
+	longestPractice  = 10 * time.Second
 )
 
 // The audit.

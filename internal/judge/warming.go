@@ -17,6 +17,8 @@ type Warming struct {
 	Limit time.Duration
 	// Elapsed is the load so far, and Improved when the speed last rose.
 	Elapsed, Improved time.Duration
+	// Practice is the load during which it had served too few requests for its JavaScript to be optimised.
+	Practice time.Duration
 	// Steady is set by whoever ends the warm-up.
 	Steady bool
 
@@ -27,6 +29,9 @@ type Warming struct {
 	best     float64
 	gained   int
 	compiled []reading
+	// served is the requests so far, and engines its processes that run JavaScript.
+	served  float64
+	engines int
 }
 
 type reading struct{ at, cpu time.Duration }
@@ -36,7 +41,10 @@ const few = 3
 
 // Add takes in the next burst.
 func (w *Warming) Add(rate float64, length time.Duration) {
-	w.Elapsed += length
+	if w.unpractised() {
+		w.Practice = w.Elapsed + length
+	}
+	w.Elapsed, w.served = w.Elapsed+length, w.served+rate*length.Seconds()
 	w.rates, w.ends = append(w.rates, rate), append(w.ends, w.Elapsed)
 	switch n := len(w.rates); {
 	case n <= few:
@@ -62,14 +70,23 @@ func (w *Warming) Needed() time.Duration {
 	return max(reached, w.Improved)
 }
 
-// NoteCompiler takes in the CPU that its compilers have used so far.
-func (w *Warming) NoteCompiler(cpu time.Duration) {
-	w.compiled = append(w.compiled, reading{w.Elapsed, cpu})
+// NoteCompilers takes in the CPU that its compilers have used so far, and how many of its processes run JavaScript.
+func (w *Warming) NoteCompilers(cpu time.Duration, engines int) {
+	w.compiled, w.engines = append(w.compiled, reading{w.Elapsed, cpu}), engines
 }
 
-// Compiling says whether a JIT was lately at work. The speed may stand still for
-// many seconds while one works through its queue.
+// unpractised counts requests, since a JavaScript engine optimises a function by how often it
+// ran, in threads that also collect garbage. On a slow CPU the first second shows no gain.
+func (w *Warming) unpractised() bool {
+	return w.served < practiceRequests*float64(w.engines) && w.Elapsed < min(longestPractice, w.Limit/4)
+}
+
+// Compiling says whether a JIT was lately at work, or has yet to be. The speed may
+// stand still for many seconds while one works through its queue.
 func (w *Warming) Compiling() bool {
+	if w.unpractised() {
+		return true
+	}
 	if len(w.compiled) == 0 {
 		return false
 	}

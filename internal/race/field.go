@@ -140,7 +140,7 @@ type entry struct {
 	// warmFor is the warm-up that it needs in the boots after the first, and
 	// leastWarmup what an earlier race showed the first to need.
 	warmFor, leastWarmup time.Duration
-	// compiles says that it has a JIT whose threads are known.
+	// compiles says that it has a JIT that the runner knows.
 	compiles bool
 	// background is the cores that it uses whatever the load.
 	background float64

@@ -140,8 +140,8 @@ func (f *Field) chooseFinest() {
 func (f *Field) shareBoot() time.Duration {
 	p := &f.plan
 	cost := f.startTime
-	for _, length := range f.warmups() {
-		cost += length
+	for e, length := range f.warmups() {
+		cost += max(length, e.Warmups[len(e.Warmups)-1].Practice)
 	}
 	fewest := fewestBoots(f.Group.TimeUnderLoad(), cost)
 	if p.look > 0 {

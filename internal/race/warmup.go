@@ -113,12 +113,12 @@ func (l *Lane) warm(ctx context.Context, limit time.Duration, done func(*judge.W
 		}
 		w.Add(r.RPS(), r.Duration)
 		if (l.entry.compiles || l.field.Booted == 1) && w.Elapsed >= compilerRead {
-			var cpu time.Duration
+			cpu, engines := time.Duration(0), 0
 			for _, tier := range l.server.Usage(runner.Compilers) {
-				cpu += tier.Compiling
+				cpu, engines = cpu+tier.Compiling, engines+tier.JavaScript
 			}
-			w.NoteCompiler(cpu)
-			l.entry.compiles, compilerRead = l.entry.compiles || cpu > 0, w.Elapsed+compilerPace
+			w.NoteCompilers(cpu, engines)
+			l.entry.compiles, compilerRead = l.entry.compiles || cpu > 0 || engines > 0, w.Elapsed+compilerPace
 		}
 		w.Steady = done(&w)
 		length = max(warmBurst, w.Elapsed/100, 4*r.Latency.Mean(), min(time.Second, warmRequests*r.Duration/time.Duration(r.OK)))

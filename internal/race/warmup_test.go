@@ -41,6 +41,38 @@ func TestAPlateauIsWaitedOutWhileTheCompilerWorks(t *testing.T) {
 	within(t, "throughput", r.Contenders[0].RPS, 6000, 0.01)
 }
 
+func TestJavaScriptIsWarmedByItsCountOfRequests(t *testing.T) {
+	for _, engines := range []int{1, 3} {
+		rate := 1000 * float64(engines)
+		express := racetest.Turning(rate, 2, func(l racetest.Life) bool { return l.Served > 6000*int64(engines) })
+		express.JavaScript = engines
+		tr := newTrial(1, apps{"a/direct": express})
+		// With too small a budget for an audit, which would find the gain on so quiet a machine.
+		tr.group.Budget, tr.lab.Method.MaxWarmup = 2*time.Second, time.Minute
+		r := tr.race(t)
+		wantWarnings(t, r, "unaudited")
+		for _, boot := range r.Contenders[0].BootRPS {
+			within(t, "throughput in a boot", boot, 2*rate, 0.01)
+		}
+	}
+}
+
+func TestJavaScriptThatIsSteadyAtOnceWaitsForNoMoreThanItsCount(t *testing.T) {
+	for rate, want := range map[float64]struct {
+		seconds float64
+		boots   int
+	}{50: {10, 5}, 2500: {4, 5}} {
+		tr := newTrial(1, apps{"a/direct": {Rate: rate, JavaScript: 1}})
+		tr.group.Budget = 0
+		r := tr.race(t)
+		wantWarnings(t, r)
+		within(t, "warm-up", r.Contenders[0].Warmup.Seconds, want.seconds, 0.1)
+		if r.Boots != want.boots {
+			t.Errorf("at %v a second: %d boots, want %d", rate, r.Boots, want.boots)
+		}
+	}
+}
+
 func TestAWarmupThatEndedTooSoonIsDoneAgain(t *testing.T) {
 	late := racetest.Turning(2000, 2.5, func(l racetest.Life) bool { return l.Loaded > 4*time.Second })
 	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": late})

@@ -55,7 +55,7 @@ type Detail int
 // The details.
 const (
 	CPUOnly Detail = iota
-	// Compilers fills in Compiling.
+	// Compilers fills in Compiling and JavaScript.
 	Compilers
 	// Footprint fills in memory, descriptors and threads. A peak may be only the largest that a call has seen.
 	Footprint
@@ -66,6 +66,8 @@ type TierUsage struct {
 	Name, Program string
 	// CPU includes that of workers that have ended. Compiling is the part that just-in-time compilers took.
 	CPU, Compiling time.Duration
+	// JavaScript is how many of its processes are Node, Deno or Bun.
+	JavaScript int
 	// Workers has the CPU of each running worker, under a number that it keeps for life.
 	Workers map[int]time.Duration
 	// Memory is resident bytes, with pages that workers share counted once.

@@ -87,7 +87,7 @@ var groups = map[string][]string{
 	"suites":  {"nginx", "nginx-lua", "caddy", "haproxy", "mariadbd", "mariadb-install-db", "mariadb", "g++", "go"},
 	"drivers": {"wrk", "ab", "vegeta"},
 	"test": {"suites", "proxies", "services", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
-		"chromium", "python3", "java", "javac", "benchstat", "actionlint"},
+		"chromium", "python3", "java", "javac", "node", "benchstat", "actionlint"},
 	"lint": {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
 }
 

@@ -28,6 +28,8 @@ type App struct {
 	Background float64
 	// Compiles is the load during which a JIT's threads are at work.
 	Compiles time.Duration
+	// JavaScript is how many of its processes run that.
+	JavaScript int
 	// Memory is its resident bytes, beyond a mebibyte.
 	Memory int64
 	// Answer gives the response to the nth request of a boot. By default it is 200 "hello".
@@ -149,7 +151,7 @@ func (s *server) CPU() time.Duration {
 }
 
 func (s *server) Usage(runner.Detail) []runner.TierUsage {
-	tier := runner.TierUsage{Name: "app", CPU: s.CPU(), Compiling: min(s.loaded, s.Compiles) / 2,
+	tier := runner.TierUsage{Name: "app", CPU: s.CPU(), Compiling: min(s.loaded, s.Compiles) / 2, JavaScript: s.JavaScript,
 		Memory: 1<<20 + s.Memory, PeakMemory: 1<<20 + s.Memory, Workers: map[int]time.Duration{}}
 	for worker := range s.Workers {
 		tier.Workers[worker] = tier.CPU / time.Duration(s.Workers)

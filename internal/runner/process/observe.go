@@ -89,6 +89,9 @@ func (in *Instance) Usage(detail runner.Detail) (all []runner.TierUsage) {
 			usage.Workers[t.workers[p.PID]] = p.CPU
 			if detail == runner.Compilers {
 				usage.Compiling += host.Compiling(p.PID)
+				if p.RunsJavaScript() {
+					usage.JavaScript++
+				}
 			}
 		}
 		if detail == runner.Footprint {
