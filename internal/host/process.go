@@ -1,6 +1,7 @@
 package host
 
 import (
+	"path/filepath"
 	"slices"
 	"sync"
 	"time"
@@ -20,7 +21,7 @@ type Process struct {
 
 // RunsJavaScript says whether its program is Node, Deno or Bun.
 func (p Process) RunsJavaScript() bool {
-	return slices.Contains([]string{"node", "nodejs", "deno", "bun"}, p.program())
+	return slices.Contains([]string{"node", "nodejs", "deno", "bun"}, filepath.Base(p.program()))
 }
 
 // Footprint is what some processes hold together.

@@ -3,7 +3,6 @@ package host
 import (
 	"fmt"
 	"os"
-	"path/filepath"
 	"slices"
 	"strconv"
 	"strings"
@@ -89,10 +88,10 @@ func Compiling(pid int) (cpu time.Duration) {
 	return cpu
 }
 
-// program names the file that it runs. Its own name is whatever title it has set.
+// program is the path of the file that it runs. Its own name is whatever title it has set.
 func (p Process) program() string {
 	path, _ := os.Readlink(procPath(p.PID, "exe"))
-	return filepath.Base(path)
+	return path
 }
 
 func stillRuns(p Process) bool {
@@ -158,7 +157,7 @@ func footprint(processes []Process) Footprint {
 				own = kilobytes(rollup, "Pss_Anon") + kilobytes(rollup, "Pss_Shmem")
 			}
 		}
-		program, _ := os.Readlink(procPath(p.PID, "exe"))
+		program := p.program()
 		filePages[program] = max(filePages[program], kilobytes(status, "RssFile"))
 		f.Memory += own
 		f.Peak = max(f.Peak, kilobytes(status, "VmHWM"))
