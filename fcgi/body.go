@@ -20,6 +20,8 @@ const (
 	discardWait = 2 * time.Second
 )
 
+var errBodyStalled = errors.New("the peer stalled in the middle of a request body")
+
 // A body carries STDIN from the reader to the handler. Normally a full window
 // blocks the reader. Where that could deadlock, or hold up other requests on the
 // connection, the excess goes to a temporary file.
@@ -32,6 +34,7 @@ type body struct {
 	memory    bytes.Buffer // older than what is in the file
 	file      *os.File
 	from, to  int64 // the unread part of the file
+	size      int64 // of the file, which is used again from its start once it has been read
 	received  int64
 	answering bool // the handler is writing, and may not read until it has done so
 	closed    bool
@@ -52,12 +55,11 @@ func (b *body) push(p []byte, shared bool) {
 	defer b.changed.Broadcast()
 	b.received += int64(len(p))
 	for b.err == nil && !b.closed {
-		fits := b.to+int64(len(p)) <= b.conn.srv.limits.spool
 		switch {
 		case b.to == 0 && b.memory.Len() < bodyWindow:
 			b.memory.Write(p)
 			return
-		case fits && (shared || b.answering):
+		case (shared || b.answering) && b.reserve(b.to+int64(len(p))):
 			if err := b.spool(p); err != nil {
 				b.err = fmt.Errorf("fcgi: keeping the unread request body: %w", err)
 			}
@@ -68,6 +70,22 @@ func (b *body) push(p []byte, shared bool) {
 			b.changed.Wait()
 		}
 	}
+}
+
+// reserve says whether the file may grow to size, and counts that against the server's total.
+func (b *body) reserve(size int64) bool {
+	s, growth := b.conn.srv, max(size-b.size, 0)
+	for size <= s.limits.spool {
+		total := s.spooled.Load()
+		if total+growth > s.limits.totalSpool {
+			break
+		}
+		if s.spooled.CompareAndSwap(total, total+growth) {
+			b.size += growth
+			return true
+		}
+	}
+	return false
 }
 
 func (b *body) spool(p []byte) error {
@@ -104,7 +122,7 @@ func (b *body) finish(why error) {
 // sending a body once it sees a response, and Caddy reads no response until it
 // has sent the body, so a handler that writes first would wait for ever. Even a
 // closed body gets a moment, since HAProxy can hang after an early response.
-func (b *body) collect() {
+func (b *body) collect() (stalled bool) {
 	b.mu.Lock()
 	defer b.mu.Unlock()
 	b.answering = true
@@ -115,16 +133,18 @@ func (b *body) collect() {
 	}
 	for b.err == nil {
 		seen, until := b.received, time.Now().Add(peerPause)
-		if seen < b.stated && b.to > 0 {
-			// A peer that has sent this much without an answer is slow, not waiting.
+		// A peer that has sent this much without an answer is slow, not waiting.
+		slow := seen < b.stated && b.to > 0
+		if slow {
 			until = after(time.Now(), b.conn.srv.limits.stall)
 		}
 		for b.err == nil && b.received == seen {
 			if !b.wait(earlier(until, limit)) {
-				return
+				return slow && earlier(until, limit).Equal(until)
 			}
 		}
 	}
+	return false
 }
 
 // wait sleeps until something changes. It returns false if the deadline has passed.
@@ -151,7 +171,7 @@ func (b *body) Read(p []byte) (int, error) {
 	}
 	n, stalled, err := b.read(p)
 	if stalled {
-		b.conn.close(errors.New("the peer stalled in the middle of a request body"))
+		b.conn.close(errBodyStalled)
 	}
 	return n, err
 }
@@ -193,7 +213,10 @@ func (b *body) Close() (err error) {
 	if b.file != nil {
 		err = b.file.Close()
 	}
-	b.memory, b.file, b.from, b.to = bytes.Buffer{}, nil, 0, 0
+	if b.size > 0 {
+		b.conn.srv.spooled.Add(-b.size)
+	}
+	b.memory, b.file, b.from, b.to, b.size = bytes.Buffer{}, nil, 0, 0, 0
 	b.closed = true
 	b.changed.Broadcast()
 	return err

@@ -10,6 +10,7 @@ import (
 	"os"
 	"slices"
 	"sync"
+	"sync/atomic"
 	"time"
 )
 
@@ -27,8 +28,9 @@ type conn struct {
 	in          *bufio.Reader
 	ready       []*request // have their params, and wait for a handler
 	spareParams []byte
-	paramsHeld  int  // bytes of unfinished params, over all requests
 	multiplexed bool // the peer has had two requests open at once
+
+	paramsHeld atomic.Int64 // bytes, from their arrival until their handlers return
 
 	writeMu sync.Mutex // taken before mu
 
@@ -56,84 +58,6 @@ func newConn(ctx context.Context, srv *Server, rwc net.Conn) *conn {
 	return c
 }
 
-// timedReader reads the socket under the deadline that fits the connection's state.
-type timedReader struct{ c *conn }
-
-func (t timedReader) Read(p []byte) (int, error) {
-	c := t.c
-	c.mu.Lock()
-	c.midRecord = len(p) < readBufferSize || c.midRecord
-	c.armRead()
-	c.mu.Unlock()
-	return c.socket.Read(p)
-}
-
-// armRead sets the read deadline. The caller holds mu.
-func (c *conn) armRead() {
-	lim := &c.srv.limits
-	var by time.Time
-	var slack time.Duration
-	if c.running == 0 && len(c.requests) == 0 {
-		wait := lim.idle
-		if c.midRecord || c.lastID == 0 || c.closing {
-			wait = lim.header
-		}
-		if d := c.srv.drain.Load(); d != nil && (wait < 0 || d.grace < wait) {
-			wait = max(d.grace, 1)
-		}
-		by, slack = after(c.srv.now(), wait), wait/16
-	}
-	for _, r := range c.requests {
-		if !r.started {
-			by = earlier(by, after(r.began, lim.header))
-		}
-	}
-	if moveDeadline(&c.readBy, by, slack) {
-		_ = c.rwc.SetReadDeadline(c.readBy) // a failure shows in the read
-	}
-}
-
-// armWrite sets the write deadline. The caller holds mu.
-func (c *conn) armWrite() {
-	stall := c.srv.limits.stall
-	by, slack := after(c.srv.now(), stall), stall/16
-	if r := c.writer; r != nil && !r.writeBy.IsZero() {
-		by, slack = earlier(by, r.writeBy), 0
-	}
-	if moveDeadline(&c.writeBy, by, slack) {
-		_ = c.rwc.SetWriteDeadline(c.writeBy) // a failure shows in the write
-	}
-}
-
-// moveDeadline leaves a deadline alone if it is at most slack late, which
-// spares a busy connection two timer updates a request.
-func moveDeadline(current *time.Time, want time.Time, slack time.Duration) (moved bool) {
-	if want.IsZero() {
-		moved, *current = !current.IsZero(), want
-		return moved
-	}
-	if !current.Before(want) && current.Sub(want) <= slack {
-		return false
-	}
-	*current = want.Add(slack)
-	return true
-}
-
-// after returns the deadline d after t, or none if d is not positive.
-func after(t time.Time, d time.Duration) time.Time {
-	if d <= 0 {
-		return time.Time{}
-	}
-	return t.Add(d)
-}
-
-func earlier(a, b time.Time) time.Time {
-	if a.IsZero() || !b.IsZero() && b.Before(a) {
-		return b
-	}
-	return a
-}
-
 // write sends whole records for r, or for the connection itself if r is nil.
 // With last set they end r, unless an abort has ended it already.
 func (c *conn) write(r *request, records []byte, last bool) error {
@@ -152,24 +76,28 @@ func (c *conn) write(r *request, records []byte, last bool) error {
 		}
 	}
 	c.writer = r
-	for {
-		c.armWrite()
+	now := c.srv.now()
+	for moved := now; ; {
+		c.armWrite(now)
 		c.mu.Unlock()
 		n, err := c.socket.Write(records)
 		if err == nil {
 			return nil
 		}
-		timedOut := errors.Is(err, os.ErrDeadlineExceeded)
-		if !timedOut {
+		if !errors.Is(err, os.ErrDeadlineExceeded) {
 			c.close(nil)
 			return ErrConnClosed
 		}
-		if n == 0 {
+		now, records = c.srv.now(), records[n:]
+		if n > 0 {
+			moved = now
+		}
+		c.mu.Lock()
+		if !c.mayResume(moved, now) {
+			c.mu.Unlock()
 			c.close(errors.New("the response was not taken in time"))
 			return err
 		}
-		records = records[n:]
-		c.mu.Lock()
 	}
 }
 
@@ -219,6 +147,7 @@ func (c *conn) replaceReader() {
 
 // handlerDone reports whether the calling goroutine is the reader.
 func (c *conn) handlerDone(r *request) (reader bool) {
+	c.paramsHeld.Add(-int64(len(r.params)))
 	c.mu.Lock()
 	c.running--
 	if reader = c.inline == r; reader {

@@ -23,8 +23,8 @@ var ErrRequestAborted = errors.New("fcgi: request aborted by web server")
 var ErrConnClosed = errors.New("fcgi: connection to web server closed")
 
 // ErrSpoolFull is what reading a request's body returns where the body outgrew
-// [Server.MaxSpoolBytes] while the handler was writing.
-var ErrSpoolFull = errors.New("fcgi: the unread request body exceeds MaxSpoolBytes; read it before writing the response")
+// [Server.MaxSpoolBytes] or [Server.MaxTotalSpoolBytes] while the handler was writing.
+var ErrSpoolFull = errors.New("fcgi: the unread request body exceeds MaxSpoolBytes or MaxTotalSpoolBytes; read it before writing the response")
 
 // Serve answers FastCGI requests on l with a [Server]'s defaults. A nil l means
 // the listening socket on standard input, and a nil handler means

@@ -50,6 +50,10 @@ func (l *pipeListener) Close() error {
 func (l *pipeListener) Addr() net.Addr { return &net.UnixAddr{Name: "pipe"} }
 
 func start(t *testing.T, s *Server) (dial func() *peer) {
+	return startOn(t, s, func(c net.Conn) net.Conn { return plainPipe{c} })
+}
+
+func startOn(t *testing.T, s *Server, wrap func(net.Conn) net.Conn) (dial func() *peer) {
 	if s.ErrorLog == nil {
 		s.ErrorLog = log.New(io.Discard, "", 0)
 	}
@@ -61,7 +65,7 @@ func start(t *testing.T, s *Server) (dial func() *peer) {
 	})
 	return func() *peer {
 		ours, theirs := net.Pipe()
-		l.conns <- theirs
+		l.conns <- wrap(theirs)
 		t.Cleanup(func() { ours.Close() })
 		return &peer{t, ours, map[uint16][]byte{}}
 	}

@@ -17,6 +17,7 @@ import (
 	"os/exec"
 	"path/filepath"
 	"slices"
+	"strconv"
 	"strings"
 	"sync"
 	"sync/atomic"
@@ -223,7 +224,7 @@ func startApp(t *testing.T, protocol, network string, h http.Handler) (serve.Add
 	return addr, l
 }
 
-func startProxy(t *testing.T, program string, config proxytest.Config) string {
+func startProxy(t *testing.T, program string, config proxytest.Config) *proxytest.Proxy {
 	t.Helper()
 	tooltest.Need(t, program)
 	p, err := proxytest.Start(program, config)
@@ -234,7 +235,7 @@ func startProxy(t *testing.T, program string, config proxytest.Config) string {
 		}
 		p.Stop()
 	})
-	return p.URL
+	return p
 }
 
 func byCase(table []exchange) http.HandlerFunc {
@@ -250,8 +251,8 @@ func TestSameResponsesAsHTTPThroughNginx(t *testing.T) {
 		t.Run(program, func(t *testing.T) {
 			overHTTP, _ := startApp(t, "http", network, byCase(table))
 			overFCGI, _ := startApp(t, "fcgi", network, byCase(table))
-			httpURL := startProxy(t, program, proxytest.Nginx(overHTTP, ""))
-			fcgiURL := startProxy(t, program, proxytest.Nginx(overFCGI, ""))
+			httpURL := startProxy(t, program, proxytest.Nginx(overHTTP, "")).URL
+			fcgiURL := startProxy(t, program, proxytest.Nginx(overFCGI, "")).URL
 			for _, e := range table {
 				want, got := outcome(t, httpURL, e), outcome(t, fcgiURL, e)
 				if got != want || want == "502" && e.name != "panic" {
@@ -303,6 +304,11 @@ func TestRealProxies(t *testing.T) {
 		keeps, large  bool
 	}{
 		{"nginx", "nginx", nginx, true, true},
+		{"nginx without kept connections", "nginx", func(app serve.Address) proxytest.Config {
+			return func(dir, listen string) string {
+				return strings.NewReplacer("keep_conn on", "keep_conn off", "keepalive 128;", "").Replace(nginx(app)(dir, listen))
+			}
+		}, false, true},
 		{"caddy", "caddy", caddy, false, true},
 		{"haproxy", "haproxy", haproxy(""), true, true},
 		// HAProxy 2.6 fails on its own assertions when it multiplexes larger bodies.
@@ -311,7 +317,8 @@ func TestRealProxies(t *testing.T) {
 		t.Run(tc.name, func(t *testing.T) {
 			cancelled := make(chan struct{})
 			app, l := startApp(t, "fcgi", "unix", proxyApp(cancelled))
-			url := startProxy(t, tc.program, tc.config(app))
+			proxy := startProxy(t, tc.program, tc.config(app))
+			url := proxy.URL
 			client := &http.Client{Timeout: 30 * time.Second, Transport: &http.Transport{}}
 			defer client.CloseIdleConnections()
 			expect := func(target, body, want string) {
@@ -351,6 +358,18 @@ func TestRealProxies(t *testing.T) {
 				expect("/ignore", large, "ignored")
 			}
 			expect("/panic", "", "502 Bad Gateway\n")
+			for _, size := range []int{10, 100_000} {
+				resp, err := client.Get(fmt.Sprint(url, "/abort?", size))
+				if err != nil {
+					continue
+				}
+				_, err = io.ReadAll(resp.Body)
+				resp.Body.Close()
+				// Caddy 2.6 sees the break, and still ends the response cleanly, as it does over HTTP.
+				if err == nil && resp.StatusCode == http.StatusOK && !strings.Contains(proxy.Log(), "aborting with incomplete response") {
+					t.Errorf("a response that was given up after %d bytes passed for whole", size)
+				}
+			}
 			if tc.program == "nginx" {
 				leaveMidStream(t, client, url+"/stream", cancelled)
 			}
@@ -371,6 +390,12 @@ func proxyApp(cancelled chan<- struct{}) http.Handler {
 	})
 	mux.HandleFunc("/ignore", text("ignored"))
 	mux.HandleFunc("/panic", func(http.ResponseWriter, *http.Request) { panic("boom") })
+	mux.HandleFunc("/abort", func(w http.ResponseWriter, r *http.Request) {
+		size, _ := strconv.Atoi(r.URL.RawQuery)
+		fmt.Fprint(w, large[:size])
+		w.(http.Flusher).Flush()
+		panic(http.ErrAbortHandler)
+	})
 	mux.HandleFunc("/stream", func(w http.ResponseWriter, r *http.Request) {
 		fmt.Fprint(w, "first")
 		w.(http.Flusher).Flush()

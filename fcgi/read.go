@@ -12,7 +12,8 @@ import (
 	"strconv"
 )
 
-// paramsPerConn bounds a connection's unfinished params, in multiples of MaxParamsBytes.
+// paramsPerConn bounds the params of all a connection's requests, in multiples of
+// MaxParamsBytes or of its default, whichever is more.
 const paramsPerConn = 4
 
 // read is the reader's loop. Handlers start only when the buffered records are
@@ -177,7 +178,9 @@ func (c *conn) begin(h header) error {
 
 // end lets the reader end a request, without waiting for its handler.
 func (c *conn) end(r *request, why error, records []byte) {
-	c.paramsHeld -= len(r.rawParams)
+	if !r.started {
+		c.paramsHeld.Add(-int64(len(r.rawParams) + len(r.params)))
+	}
 	r.rawParams = nil
 	c.mu.Lock()
 	open := r.ended == nil
@@ -202,8 +205,10 @@ func (c *conn) readParams(r *request, n int) error {
 	if n == 0 {
 		return c.endParams(r)
 	}
-	if limit := c.srv.limits.params; len(r.rawParams)+n > limit || (c.paramsHeld+n)/paramsPerConn > limit {
-		c.srv.logf("closing the connection from %v: params exceed MaxParamsBytes (%d)", c.rwc.RemoteAddr(), limit)
+	limit, held := c.srv.limits.params, c.paramsHeld.Load()+int64(n)
+	if len(r.rawParams)+n > limit || held/paramsPerConn > int64(max(limit, http.DefaultMaxHeaderBytes)) {
+		c.srv.logf("closing the connection from %v: a request's %d bytes of params, or the connection's %d, exceed what MaxParamsBytes (%d) allows",
+			c.rwc.RemoteAddr(), len(r.rawParams)+n, held, limit)
 		c.mu.Lock()
 		r.keepConn = false
 		c.mu.Unlock()
@@ -214,7 +219,7 @@ func (c *conn) readParams(r *request, n int) error {
 	if r.rawParams == nil {
 		r.rawParams, c.spareParams = c.spareParams, nil
 	}
-	c.paramsHeld += n
+	c.paramsHeld.Add(int64(n))
 	return c.content(n, func(b []byte) { r.rawParams = append(r.rawParams, b...) })
 }
 
@@ -222,7 +227,6 @@ func (c *conn) readParams(r *request, n int) error {
 // is cut from it, so nothing that it keeps is ever reused.
 func (c *conn) endParams(r *request) error {
 	r.params, r.paramsDone = string(r.rawParams), true
-	c.paramsHeld -= len(r.rawParams)
 	if cap(r.rawParams) <= readBufferSize {
 		c.spareParams = r.rawParams[:0]
 	}

@@ -84,6 +84,13 @@ func appendGoodbye(dst []byte, id uint16) []byte {
 	return appendHeader(dst, typeStderr, id, 0)
 }
 
+// appendBreak adds the header of no valid record, since FastCGI has no way to say "this
+// response is incomplete". Caddy, and nginx without fastcgi_keep_conn, take a close
+// between two records for the response's end.
+func appendBreak(dst []byte) []byte {
+	return append(dst, make([]byte, headerSize)...)
+}
+
 var errBadPair = errors.New("a name-value pair runs past the end of its stream")
 
 // cutPair takes one name-value pair off the front of s.

@@ -24,13 +24,15 @@ type request struct {
 	paramsDone bool
 
 	// These are written under conn.mu.
-	keepConn  bool
-	stdinDone bool
-	started   bool
-	ended     error // why no more may be written
-	writeBy   time.Time
-	body      *body // nil if the body was known to be empty at the start
-	cancel    context.CancelCauseFunc
+	keepConn    bool
+	stdinDone   bool
+	started     bool
+	ended       error // why no more may be written
+	writeBy     time.Time
+	body        *body // nil if the body was known to be empty at the start
+	cancel      context.CancelCauseFunc
+	interrupted bool
+	gone        chan bool // CloseNotify's, if it was called
 
 	params   string
 	ctx      requestContext
@@ -86,6 +88,10 @@ func (r *request) start() {
 func (r *request) interrupt(why error) {
 	r.conn.mu.Lock()
 	cancel, body := r.cancel, r.body
+	if r.gone != nil && !r.interrupted {
+		r.gone <- true
+	}
+	r.interrupted = true
 	r.conn.mu.Unlock()
 	if body != nil {
 		body.finish(why)

@@ -107,8 +107,8 @@ func (w *response) FlushError() error {
 }
 
 func (w *response) awaitBody() {
-	if body := w.request.body; body != nil && !w.sent && !w.duplex {
-		body.collect()
+	if body := w.request.body; body != nil && !w.sent && !w.duplex && body.collect() {
+		w.request.conn.close(errBodyStalled)
 	}
 }
 
@@ -151,8 +151,7 @@ func (w *response) finish(returned bool) {
 		// Dropping it here could pass for an empty response.
 		_ = r.conn.write(r, appendRefusal(nil, r.id, http.StatusBadGateway), true)
 	case !returned || short:
-		// Only a broken connection tells a web server that a response is incomplete.
-		if r.conn.write(r, w.take(false), false) == nil {
+		if r.conn.write(r, appendBreak(w.take(false)), false) == nil {
 			r.conn.close(nil)
 		}
 	default:
@@ -180,9 +179,23 @@ func (w *response) SetWriteDeadline(t time.Time) error {
 	defer c.mu.Unlock()
 	r.writeBy = t
 	if c.writer == r {
-		c.armWrite()
+		c.armWrite(c.srv.now())
 	}
 	return nil
+}
+
+// CloseNotify implements [http.CloseNotifier], which gin's Stream takes for granted.
+func (w *response) CloseNotify() <-chan bool {
+	r := w.request
+	r.conn.mu.Lock()
+	defer r.conn.mu.Unlock()
+	if r.gone == nil {
+		r.gone = make(chan bool, 1)
+		if r.interrupted {
+			r.gone <- true
+		}
+	}
+	return r.gone
 }
 
 // EnableFullDuplex serves [http.ResponseController]: the response then starts

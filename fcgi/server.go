@@ -7,6 +7,7 @@ import (
 	"fmt"
 	"log"
 	"maps"
+	"math"
 	"net"
 	"net/http"
 	"net/netip"
@@ -42,11 +43,15 @@ type Server struct {
 	IdleTimeout time.Duration
 
 	// MaxParamsBytes bounds a request's params, which hold its headers. The
-	// default is [http.DefaultMaxHeaderBytes], 1 MiB.
+	// default is [http.DefaultMaxHeaderBytes], 1 MiB. All the requests of one
+	// connection may hold four times as much, and always 4 MiB.
 	MaxParamsBytes int
 	// MaxSpoolBytes bounds the temporary file that takes a body which the handler
 	// has not read when it starts to answer. The default is 256 MiB.
 	MaxSpoolBytes int64
+	// MaxTotalSpoolBytes bounds all such files together. The default is four
+	// times MaxSpoolBytes.
+	MaxTotalSpoolBytes int64
 	// MaxRequestsPerConn bounds the requests in progress on one connection. More
 	// are refused as overloaded. The default is 256.
 	MaxRequestsPerConn int
@@ -64,6 +69,7 @@ type Server struct {
 	epoch    time.Time
 	slots    chan struct{} // holds a token for each connection, if MaxConns is set
 	watchdog watchdog
+	spooled  atomic.Int64          // the size of all temporary files
 	drain    atomic.Pointer[drain] // set once the server stops
 
 	mu        sync.Mutex
@@ -76,7 +82,7 @@ type Server struct {
 type limits struct {
 	header, stall, idle time.Duration
 	params, requests    int
-	spool               int64
+	spool, totalSpool   int64
 }
 
 type drain struct {
@@ -93,6 +99,7 @@ func (s *Server) init() {
 		requests: cmp.Or(max(s.MaxRequestsPerConn, 0), 256),
 		spool:    cmp.Or(max(s.MaxSpoolBytes, 0), 256<<20),
 	}
+	s.limits.totalSpool = cmp.Or(max(s.MaxTotalSpoolBytes, 0), 4*min(s.limits.spool, math.MaxInt64/4))
 	if s.MaxConns > 0 {
 		s.slots = make(chan struct{}, s.MaxConns)
 	}

@@ -20,6 +20,7 @@ const (
 type httpServer struct {
 	*http.Server
 	handler  http.Handler
+	stall    time.Duration
 	draining atomic.Bool
 	conns    atomic.Int64
 	running  atomic.Int64
@@ -28,17 +29,23 @@ type httpServer struct {
 	served        chan struct{} // closed when Serve has returned
 }
 
-func newHTTPServer(handler http.Handler) *httpServer {
-	s := &httpServer{handler: handler, stopAccepting: make(chan struct{}), served: make(chan struct{})}
+type connKey struct{}
+
+func newHTTPServer(handler http.Handler, stall time.Duration) *httpServer {
+	s := &httpServer{handler: handler, stall: stall, stopAccepting: make(chan struct{}), served: make(chan struct{})}
 	s.Server = &http.Server{
 		Handler:           s,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       10 * time.Minute,
-		ConnState: func(_ net.Conn, state http.ConnState) {
+		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
+		ConnState: func(c net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
 				s.conns.Add(1)
-			case http.StateClosed, http.StateHijacked:
+			case http.StateHijacked:
+				c.(*stallConn).release()
+				s.conns.Add(-1)
+			case http.StateClosed:
 				s.conns.Add(-1)
 			default:
 			}
@@ -53,6 +60,9 @@ func (s *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.draining.Load() {
 		w.Header().Set("Connection", "close")
 	}
+	if r.Body != http.NoBody {
+		r.Context().Value(connKey{}).(*stallConn).uploading.Store(true)
+	}
 	s.handler.ServeHTTP(w, r)
 }
 
@@ -66,7 +76,7 @@ func (s *httpServer) Serve(l net.Listener) error {
 		case <-s.served:
 		}
 	}()
-	return s.Server.Serve(l)
+	return s.Server.Serve(stallListener{l, s.stall})
 }
 
 // Shutdown may be called once.

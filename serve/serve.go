@@ -5,6 +5,7 @@
 //	PORT            without LISTEN, HTTP on this port of every interface
 //	LISTEN_MODE     the mode of a unix socket, in octal; 0666 by default
 //	DRAIN_TIMEOUT   how long requests get to finish after SIGTERM; 30s by default
+//	STALL_TIMEOUT   how long an upload or a response may stand still; 1m by default
 //
 // A socket passed by systemd is used in place of the address; LISTEN then only
 // names the protocol. The package imports the standard library and fcgi only.
@@ -25,8 +26,6 @@ import (
 	"github.com/servebench/servebench/fcgi"
 )
 
-const defaultDrainTimeout = 30 * time.Second
-
 // A server is either protocol's.
 type server interface {
 	Serve(net.Listener) error
@@ -46,8 +45,9 @@ func Run(handler http.Handler) error {
 
 // RunContext is [Run] for apps that handle signals themselves: it drains when ctx ends.
 func RunContext(ctx context.Context, handler http.Handler) error {
-	timeout, err := drainTimeout()
-	if err != nil {
+	timeout, drainErr := duration("DRAIN_TIMEOUT", 30*time.Second)
+	stall, stallErr := duration("STALL_TIMEOUT", time.Minute)
+	if err := errors.Join(drainErr, stallErr); err != nil {
 		return fmt.Errorf("serve: %w", err)
 	}
 	l, addr, err := Listen()
@@ -57,9 +57,9 @@ func RunContext(ctx context.Context, handler http.Handler) error {
 	if handler == nil {
 		handler = http.DefaultServeMux
 	}
-	var srv server = &fcgi.Server{Handler: handler}
+	var srv server = &fcgi.Server{Handler: handler, StallTimeout: stall}
 	if addr.Protocol == "http" {
-		srv = newHTTPServer(handler)
+		srv = newHTTPServer(handler, stall)
 	}
 	var serveErr error
 	stopped := make(chan struct{})
@@ -83,14 +83,14 @@ func RunContext(ctx context.Context, handler http.Handler) error {
 	return err
 }
 
-func drainTimeout() (time.Duration, error) {
-	s := strings.TrimSpace(os.Getenv("DRAIN_TIMEOUT"))
+func duration(variable string, unset time.Duration) (time.Duration, error) {
+	s := strings.TrimSpace(os.Getenv(variable))
 	if s == "" {
-		return defaultDrainTimeout, nil
+		return unset, nil
 	}
 	d, err := time.ParseDuration(s)
 	if err != nil || d <= 0 {
-		return 0, fmt.Errorf("DRAIN_TIMEOUT: %q is not a length of time; write it as in 30s", s)
+		return 0, fmt.Errorf("%s: %q is not a length of time; write it as in 30s", variable, s)
 	}
 	return d, nil
 }

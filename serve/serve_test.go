@@ -2,6 +2,7 @@ package serve_test
 
 import (
 	"context"
+	"errors"
 	"fmt"
 	"io"
 	"log"
@@ -23,7 +24,11 @@ func TestMain(m *testing.M) {
 	if os.Getenv("SERVE_TEST_APP") == "" {
 		os.Exit(m.Run())
 	}
-	if err := serve.Run(http.HandlerFunc(proxytest.PIDEcho)); err != nil {
+	handler := proxytest.PIDEcho
+	if os.Getenv("SERVE_TEST_APP") == "endless" {
+		handler = endless
+	}
+	if err := serve.Run(http.HandlerFunc(handler)); err != nil {
 		log.Fatal(err)
 	}
 }
@@ -184,6 +189,48 @@ func TestDrain(t *testing.T) {
 					t.Errorf("got %q, want %q", got, want)
 				}
 			})
+		}
+	}
+}
+
+// The times are tested on a fake clock. This is for the kernel's buffers, on every link.
+func TestStalledPeersAreDroppedOnEveryLink(t *testing.T) {
+	t.Setenv("STALL_TIMEOUT", "200ms")
+	for _, listen := range []string{"http://127.0.0.1:0", "fcgi://127.0.0.1:0", "http+unix://" + socketPath(t), "fcgi+unix://" + socketPath(t)} {
+		addr, err := serve.ParseAddress(listen)
+		check(t, err)
+		socket, err := proxytest.OpenSocket(addr)
+		check(t, err)
+		defer socket.Close()
+		app, err := socket.Start([]string{"SERVE_TEST_APP=endless"}, os.Args[0])
+		check(t, err)
+		defer func() { _, _ = app.Process.Kill(), app.Wait() }()
+		conn, err := net.Dial(addr.Network, socket.Address.Addr)
+		check(t, err)
+		defer conn.Close()
+		request := "GET / HTTP/1.1\r\nHost: a\r\n\r\n"
+		if addr.Protocol == "fcgi" {
+			const params = "\x0e\x03REQUEST_METHODGET\x0f\x08SERVER_PROTOCOLHTTP/1.1"
+			request = "\x01\x01\x00\x01\x00\x08\x00\x00\x00\x01\x00\x00\x00\x00\x00\x00" +
+				"\x01\x04\x00\x01\x00" + string(rune(len(params))) + "\x00\x00" + params + "\x01\x04\x00\x01\x00\x00\x00\x00\x01\x05\x00\x01\x00\x00\x00\x00"
+		}
+		fmt.Fprint(conn, request)
+		giveUp := time.AfterFunc(30*time.Second, func() { _ = app.Process.Kill() })
+		if err := app.Wait(); !giveUp.Stop() || app.ProcessState.ExitCode() != timedOut {
+			t.Errorf("%s: the app %v", listen, err)
+		}
+	}
+}
+
+// timedOut is the exit code of an endless app whose write has timed out.
+const timedOut = 7
+
+func endless(w http.ResponseWriter, _ *http.Request) {
+	for block := make([]byte, 1<<16); ; {
+		if _, err := w.Write(block); errors.Is(err, os.ErrDeadlineExceeded) {
+			os.Exit(timedOut)
+		} else if err != nil {
+			log.Fatal(err)
 		}
 	}
 }
