@@ -45,6 +45,8 @@ func (b Burst) Validate() error {
 		return fmt.Errorf("%d requests: give 1 or more", b.Requests)
 	case b.Duration == 0 && b.Requests == 0:
 		return errors.New("the burst would never end: give a duration or a number of requests")
+	case b.Duration == 0 && b.RateEnd == 0 && b.Rate > 0 && b.Rate*longest.Seconds() < 1:
+		return fmt.Errorf("a rate of %g a second is under one request in ten years: give a higher one", b.Rate)
 	case b.RateEnd != 0 && b.Duration == 0:
 		return errors.New("a ramp has no slope without a duration: give one")
 	case b.Step != 0 && (b.Step < 10*time.Millisecond || b.Step > time.Minute):

@@ -61,6 +61,10 @@ func causeOf(err error) Cause {
 	if errno, ok := errors.AsType[syscall.Errno](err); ok {
 		return causeOfErrno(errno)
 	}
+	// Package tls names its alerts so. In TLS 1.3 a server refuses a client only after the handshake.
+	if op, ok := errors.AsType[*net.OpError](err); ok && (op.Op == "remote error" || op.Op == "local error") {
+		return CauseTLS
+	}
 	switch {
 	case errors.Is(err, os.ErrDeadlineExceeded), errors.Is(err, context.DeadlineExceeded):
 		return CauseTimeout
@@ -93,6 +97,7 @@ var (
 	errSlowAnswer     = errors.New("the response began, but did not end in time")
 	errClosedEarly    = errors.New("the server closed the connection without answering")
 	errClosedMidway   = errors.New("the server closed the connection in the middle of a response")
+	errNoClosingAlert = &Error{CauseReset, errors.New("the body has no length and TLS ended without its closing alert, so it may be cut short; have the server send Content-Length")}
 )
 
 func connectError(e *endpoint, err error) error {

@@ -342,3 +342,16 @@ func TestRunningOutOfPortsIsTheGeneratorsProblem(t *testing.T) {
 		t.Errorf("%s: %s", cause, cause.Advice())
 	}
 }
+
+func TestAVeryLowRateEndsWithItsLastRequest(t *testing.T) {
+	eachEngine(t, func(t rig) {
+		g := t.generator(to(newScript(t, answering(okReply)).url, 1))
+		year := 365 * 24 * time.Hour
+		if r := t.burst(g, Burst{Requests: 1, Rate: 1 / year.Seconds(), Series: true}); r.OK != 1 || len(r.Series) > 60 {
+			t.Errorf("%d ok, and %d points", r.OK, len(r.Series))
+		}
+		if _, err := g.Run(t.Context(), Burst{Requests: 3, Rate: 0.01 / year.Seconds()}); err == nil {
+			t.Error("a request in 100 years was waited for")
+		}
+	})
+}

@@ -40,6 +40,12 @@ const (
 	errCGILength malformed = "the body does not have the length that Content-Length gives"
 )
 
+// errBrokenOff is how package fcgi ends a response whose handler gave up: with a header of zeros.
+var errBrokenOff = &Error{CauseReset, errors.New("the server broke the response off")}
+
+// goodbye is the empty stderr record by which a draining server asks us to close.
+const goodbye = "\x01\x07\x00\x01\x00\x00\x00\x00"
+
 // cgiParams returns the variables that a web server would pass on (RFC 3875).
 func (r *request) cgiParams(given map[string]string) map[string]string {
 	script, query, _ := strings.Cut(r.uri, "?")
@@ -137,6 +143,7 @@ type records struct {
 	content, padding int // bytes still to come
 	end              [8]byte
 	stderr           []byte
+	leaving          bool // a goodbye followed the end
 }
 
 // feedRecords passes the content of the stdout records on as a CGI response.
@@ -145,8 +152,14 @@ func (r *reply) feedRecords(data []byte) (err error) {
 	for len(data) > 0 && err == nil {
 		var n int
 		switch {
+		case r.stage == complete && strings.HasPrefix(goodbye+goodbye, string(data)):
+			// There are two if the drain began just as the request was answered.
+			f.leaving = true
+			return nil
 		case r.stage == complete:
 			return errSurplus
+		case f.have == 0 && data[0] == 0 && r.stage == inOpenBody:
+			return errBrokenOff
 		case f.have < fcgiHeaderSize:
 			n = copy(f.header[f.have:], data)
 			f.have += n

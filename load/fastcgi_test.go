@@ -13,6 +13,7 @@ import (
 	"strings"
 	"sync/atomic"
 	"testing"
+	"time"
 
 	"github.com/servebench/servebench/fcgi"
 	"github.com/servebench/servebench/internal/tools/tooltest"
@@ -158,4 +159,31 @@ func writeFile(t testing.TB, dir, name, text string) string {
 		t.Fatal(err)
 	}
 	return path
+}
+
+func TestFastCGIGoodbyeIsNoFailureAndAbortIsOne(t *testing.T) {
+	eachEngine(t, func(t rig) {
+		listener := listen(t, "unix", socketPath(t))
+		var served atomic.Int64
+		server := &fcgi.Server{}
+		defer server.Close()
+		server.Handler = http.HandlerFunc(func(w http.ResponseWriter, r *http.Request) {
+			if r.URL.Path == "/abort" {
+				w.(http.Flusher).Flush()
+				panic(http.ErrAbortHandler)
+			}
+			if served.Add(1) == 20 {
+				go server.Shutdown(t.Context()) //nolint:errcheck // the counts show what it did
+			}
+			time.Sleep(5 * time.Millisecond)
+		})
+		go server.Serve(listener) //nolint:errcheck // ends with the server
+		config := to("fcgi+unix://"+listener.Addr().String(), 4)
+		config.Targets[0].Path = "/abort"
+		t.allFailed(t.run(config, Burst{Requests: 4}), CauseReset, 4)
+		config.Targets[0].Path = "/"
+		if r := t.run(config, Burst{Requests: 200}); r.OK != served.Load() || r.Errors[CauseRefused] != r.Failed || r.Failed == 0 {
+			t.Errorf("the server answered %d; got %d ok and %v", served.Load(), r.OK, r.FirstError)
+		}
+	})
 }

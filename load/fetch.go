@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"strings"
 	"time"
 )
 
@@ -22,6 +23,16 @@ type Response struct {
 	Truncated  bool   // Body is not all of it
 
 	Elapsed time.Duration // connecting included
+}
+
+// Get returns the value of the first header with that name, in any case, or "".
+func (r *Response) Get(name string) string {
+	for _, h := range r.Header {
+		if strings.EqualFold(h.Name, name) {
+			return h.Value
+		}
+	}
+	return ""
 }
 
 // Fetch sends the first target's request once, on a connection of its own, with

@@ -162,7 +162,8 @@ func (g *Generator) Run(ctx context.Context, b Burst) (*Result, error) {
 	}
 	result := summarize(b, tallies, stopped)
 	if line.meters != nil {
-		result.Series = line.finish(result.Duration)
+		// At a low rate the schedule outlasts its last request by far, and those seconds never passed.
+		result.Series = line.finish(min(result.Duration, time.Since(start)+b.step()))
 	}
 	g.nextTarget = int((int64(g.nextTarget) + result.Requests) % int64(len(g.plan.requests)))
 	return result, err

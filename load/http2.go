@@ -71,7 +71,7 @@ func (s *http2Session) exchange(ctx context.Context, deadline time.Time, r *repl
 		return s.explain(err)
 	}
 	defer response.Body.Close()
-	r.started, r.status = true, response.StatusCode
+	r.started, r.status, r.location = true, response.StatusCode, response.Header.Get("Location")
 	r.body.setCoding(codingOf([]byte(response.Header.Get("Content-Encoding"))))
 	if r.capture != nil {
 		for _, name := range slices.Sorted(maps.Keys(response.Header)) {

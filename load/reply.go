@@ -40,11 +40,12 @@ const (
 // head is what a response's status line and headers say about the rest of it.
 type head struct {
 	status           int
-	length           int64 // -1 if not given
-	encoded, chunked bool  // there is a Transfer-Encoding; it ends in chunked
-	old              bool  // HTTP/1.0
-	close, keepAlive bool  // tokens of Connection
-	redirects        bool  // there is a Location
+	length           int64  // -1 if not given
+	encoded, chunked bool   // there is a Transfer-Encoding; it ends in chunked
+	old              bool   // HTTP/1.0
+	close, keepAlive bool   // tokens of Connection
+	redirects        bool   // there is a Location
+	location         string // its value, if the status may be a redirect's
 	coding           coding
 }
 
@@ -101,7 +102,10 @@ func (r *reply) endsAtClose() bool { return r.stage == inOpenBody && !r.request.
 
 // reusable reports whether the server will take another request after this response.
 func (r *reply) reusable() bool {
-	return r.request.endpoint.fcgi || !r.close && (r.keepAlive || !r.old)
+	if r.request.endpoint.fcgi {
+		return !r.records.leaving
+	}
+	return !r.close && (r.keepAlive || !r.old)
 }
 
 func (r *reply) feedRemembering(data []byte) error {
@@ -257,6 +261,9 @@ func (r *reply) readHeader(line []byte) error {
 		r.coding = codingOf(value)
 	case isWord(name, "location"):
 		r.redirects = true
+		if r.status == 0 || r.status/100 == 3 {
+			r.location = string(value)
+		}
 	case isWord(name, "status") && r.request.endpoint.fcgi:
 		if r.status, ok = parseStatus(value); !ok {
 			return errCGIStatus

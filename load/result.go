@@ -1,6 +1,9 @@
 package load
 
-import "time"
+import (
+	"cmp"
+	"time"
+)
 
 // Result is what happened in a burst. It survives JSON.
 type Result struct {
@@ -8,6 +11,7 @@ type Result struct {
 	Errors               map[Cause]int64  // the failures, by cause
 	FirstError           map[Cause]string // one example of each cause
 	Status               map[int]int64    // complete responses, ok or not, by status
+	Location             string           // where the first redirect led
 
 	BytesIn, BytesOut int64 // as on the wire: headers, framing and TLS included
 	Connects          int64 // connections opened during the burst
@@ -123,6 +127,7 @@ func (r *Result) addCounts(o *Result) {
 	r.Steady.OK += o.Steady.OK
 	r.Errors = addMap(r.Errors, o.Errors)
 	r.Status = addMap(r.Status, o.Status)
+	r.Location = cmp.Or(r.Location, o.Location)
 	r.Latency = merged(r.Latency, o.Latency)
 	r.RawLatency = merged(r.RawLatency, o.RawLatency)
 	r.SendLag = merged(r.SendLag, o.SendLag)

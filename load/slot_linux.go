@@ -243,7 +243,7 @@ func (l *loop) read(s *slot) {
 		done, err := s.reply.feed(l.buffer[:n])
 		switch {
 		case err != nil:
-			l.fail(s, CauseProtocol, err)
+			l.fail(s, causeOf(err), err)
 			return
 		case done:
 			l.answered(s)

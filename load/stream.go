@@ -32,15 +32,19 @@ func (t *traffic) drain() (in, out, connects int64) {
 type countedConn struct {
 	net.Conn
 	traffic *traffic
+	ended   atomic.Bool // a read has met the close
 }
 
-func (c countedConn) Read(p []byte) (int, error) {
+func (c *countedConn) Read(p []byte) (int, error) {
 	n, err := c.Conn.Read(p)
+	if errors.Is(err, io.EOF) {
+		c.ended.Store(true)
+	}
 	c.traffic.in.Add(int64(n))
 	return n, err
 }
 
-func (c countedConn) Write(p []byte) (int, error) {
+func (c *countedConn) Write(p []byte) (int, error) {
 	n, err := c.Conn.Write(p)
 	c.traffic.out.Add(int64(n))
 	return n, err
@@ -52,6 +56,7 @@ type stream struct {
 	plan     *plan
 	endpoint *endpoint
 	socket   net.Conn
+	counted  *countedConn
 	conn     net.Conn // the socket, counted and perhaps encrypted
 	buffer   []byte
 
@@ -69,7 +74,8 @@ func dialStream(ctx context.Context, p *plan, e *endpoint, t *traffic) (*stream,
 		return nil, err
 	}
 	t.connects.Add(1)
-	s := &stream{plan: p, endpoint: e, socket: socket, conn: countedConn{socket, t}, buffer: make([]byte, streamBufferSize)}
+	counted := &countedConn{Conn: socket, traffic: t}
+	s := &stream{plan: p, endpoint: e, socket: socket, counted: counted, conn: counted, buffer: make([]byte, streamBufferSize)}
 	if e.tls == nil {
 		return s, nil
 	}
@@ -123,11 +129,15 @@ func (s *stream) read(r *reply) error {
 				return err
 			}
 		}
-		if err != nil {
-			if causeOf(err) == CauseReset && !errors.Is(err, syscall.ECONNRESET) && r.endsAtClose() {
-				s.spent = true
-				return nil
+		if errors.Is(err, io.EOF) && r.endsAtClose() {
+			// TLS stops reading at its closing alert, so to meet the close is to have had none (RFC 9112, 9.8).
+			if s.endpoint.secure && s.counted.ended.Load() {
+				return errNoClosingAlert
 			}
+			s.spent = true
+			return nil
+		}
+		if err != nil {
 			return err
 		}
 	}
@@ -135,7 +145,7 @@ func (s *stream) read(r *reply) error {
 
 // explainEnd turns the end of the connection into errUnread or a plain account.
 func (s *stream) explainEnd(r *reply, err error, written int) error {
-	if err == nil || causeOf(err) != CauseReset {
+	if err == nil || causeOf(err) != CauseReset || errors.Is(err, errNoClosingAlert) {
 		return err
 	}
 	reset := errors.Is(err, syscall.ECONNRESET)

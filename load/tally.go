@@ -89,6 +89,9 @@ func (t *tally) start(c *turn, now time.Duration) *request {
 func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 	c.answered = true
 	t.byTarget[c.target].status.add(r.status)
+	if r.status/100 == 3 && t.sum.Location == "" {
+		t.sum.Location = r.location
+	}
 	cause := r.body.judge(r.status)
 	if cause != "" && t.sum.FirstError[cause] == "" {
 		t.noteExample(c, cause, r.explain())

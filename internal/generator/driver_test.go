@@ -237,3 +237,22 @@ func TestDriversRefuseWhatTheyCannotDo(t *testing.T) {
 		t.Errorf("%d requests were sent", n)
 	}
 }
+
+// After a stall wrk adds a sample for every request that it might have sent meanwhile.
+func TestWrksMadeUpSamplesAreNoLatency(t *testing.T) {
+	t.Parallel()
+	const stall = 400 * time.Millisecond
+	server := serveCounted(t, func(n int64, _ http.ResponseWriter, _ *http.Request) {
+		if n%200 == 100 {
+			time.Sleep(stall)
+		}
+	})
+	r, err := runDriver(t.Context(), t, "wrk", configFor(server.URL), load.Burst{Duration: 2 * time.Second})
+	if err != nil {
+		t.Fatal(err)
+	}
+	// With them, about half of all samples would be spread evenly up to the stall.
+	if p90 := r.Latency.Quantile(0.9); p90 > stall/4 || r.Latency.Max() < stall*9/10 || r.Latency.Count() != r.OK {
+		t.Errorf("p90 %v and max %v, in %d latencies of %d responses", p90, r.Latency.Max(), r.Latency.Count(), r.OK)
+	}
+}

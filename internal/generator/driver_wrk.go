@@ -8,6 +8,7 @@ import (
 	"encoding/json"
 	"errors"
 	"fmt"
+	"math"
 	"strconv"
 	"strings"
 	"time"
@@ -60,7 +61,7 @@ func runWrk(ctx context.Context, j *job) (*load.Result, error) {
 	var out bytes.Buffer
 	cmd.Stdout = &out
 	runErr := j.execute(cmd)
-	r, err := readWrk(out.Bytes())
+	r, err := readWrk(out.Bytes(), int64(j.config.Connections))
 	if err != nil {
 		return nil, cmp.Or(runErr, err)
 	}
@@ -95,13 +96,13 @@ func luaString(text string) string {
 
 // wrkReport is what wrk_report.lua prints. Times are in microseconds.
 type wrkReport struct {
-	Duration, Requests, Bytes, Max        int64
+	Duration, Requests, Bytes             int64
 	Connect, Read, Write, Status, Timeout int64
-	// Points pair a share of the responses, in millionths, with the latency that it stayed within.
-	Points [][2]int64
+	// Latencies counts the samples of each length, made-up ones included.
+	Latencies map[int64]int64
 }
 
-func readWrk(out []byte) (*load.Result, error) {
+func readWrk(out []byte, connections int64) (*load.Result, error) {
 	var report wrkReport
 	_, text, _ := bytes.Cut(out, []byte("\nservebench-report "))
 	if json.NewDecoder(bytes.NewReader(text)).Decode(&report) != nil {
@@ -117,14 +118,29 @@ func readWrk(out []byte) (*load.Result, error) {
 	fail(r, load.CauseRefused, report.Connect, "wrk could not connect")
 	fail(r, load.CauseReset, report.Read+report.Write, "wrk had a read or write error")
 
-	r.Latency = load.NewHistogram()
-	timed := report.Requests - report.Timeout
-	for _, point := range append(report.Points, [2]int64{1e6, report.Max}) {
-		// A rank past the last response reads as 0.
-		latency := time.Duration(cmp.Or(point[1], report.Max)) * time.Microsecond
-		if n := (timed*point[0]+1e6-1)/1e6 - r.Latency.Count(); n > 0 {
-			r.Latency.RecordN(latency, n)
-		}
+	r.Latency = report.measured(connections)
+	if r.Latency.Count() != report.Requests-report.Timeout {
+		return nil, errors.New("this wrk's latencies do not add up to its requests; use wrk 4.1 or 4.2, or leave out --driver")
 	}
 	return r, nil
+}
+
+// measured takes out the samples that wrk makes up for requests that a slow response held back.
+// For each real one it adds another at every whole interval below it, down to above the interval,
+// which is a connection's mean time for a request. So what stands one interval higher is
+// exactly what was added.
+func (w *wrkReport) measured(connections int64) *load.Histogram {
+	latency, interval := load.NewHistogram(), int64(math.MaxInt64)
+	if each := w.Requests / connections; each > 0 {
+		interval = w.Duration / each
+	}
+	for length, n := range w.Latencies {
+		if length > interval {
+			n -= w.Latencies[length+interval]
+		}
+		if n > 0 {
+			latency.RecordN(time.Duration(length)*time.Microsecond, n)
+		}
+	}
+	return latency
 }

@@ -1,21 +1,28 @@
--- Prints wrk's totals and latency distribution as JSON, once the load is over.
+-- Prints wrk's totals and latency histogram as JSON, once the load is over.
 -- There is no request or response function, so wrk runs at its usual speed.
-function done(summary, latency)
-  local points = {}
-  local function sample(first, last, step)
-    for millionths = first, last, step do
-      points[#points + 1] = string.format("[%d,%d]", millionths, latency:percentile(millionths / 10000))
+
+-- Each call of latency(i) scans the histogram from its start, which takes minutes for
+-- all of a wide one. So it is read in place: a count, a limit, the least and the
+-- greatest value, and then a count for each microsecond.
+local function histogram(latency)
+  local words = require("ffi").cast("uint64_t **", latency)[0]
+  local counts = {}
+  if tonumber(words[2]) == latency.min and tonumber(words[3]) == latency.max then
+    for microseconds = 0, latency.max do
+      local n = tonumber(words[4 + microseconds])
+      if n > 0 then
+        counts[#counts + 1] = string.format('"%d":%d', microseconds, n)
+      end
     end
   end
-  if summary.requests > summary.errors.timeout then
-    sample(1000, 990000, 1000)
-    sample(990100, 999000, 100)
-    sample(999010, 999990, 10)
-  end
+  return table.concat(counts, ",")
+end
+
+function done(summary, latency)
   local errors = summary.errors
   io.write(string.format(
-    '\nservebench-report {"duration":%d,"requests":%d,"bytes":%d,"max":%d,"points":[%s],' ..
+    '\nservebench-report {"duration":%d,"requests":%d,"bytes":%d,"latencies":{%s},' ..
       '"connect":%d,"read":%d,"write":%d,"status":%d,"timeout":%d}\n',
-    summary.duration, summary.requests, summary.bytes, latency.max, table.concat(points, ","),
+    summary.duration, summary.requests, summary.bytes, histogram(latency),
     errors.connect, errors.read, errors.write, errors.status, errors.timeout))
 end
