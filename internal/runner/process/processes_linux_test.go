@@ -110,6 +110,54 @@ func TestCtrlCSparesTheTiersAndKillLeavesNothing(t *testing.T) {
 	p.leavesNothing(t)
 }
 
+func signalKeepers(t *testing.T, p parentRun, signal syscall.Signal) {
+	t.Helper()
+	for _, keeper := range host.Descendants(p.Process.Pid) {
+		if keeper.Parent == p.Process.Pid {
+			must(t, syscall.Kill(keeper.PID, signal))
+		}
+	}
+}
+
+func TestStoppedKeepersStillCleanUp(t *testing.T) {
+	t.Parallel()
+	for _, killed := range []bool{false, true} {
+		cmd := exec.Command(os.Args[0], "parent", tooltest.Servebench(t))
+		cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+		p := startParent(t, cmd)
+		dir := p.serves(t)
+		signalKeepers(t, p, syscall.SIGSTOP)
+		if killed {
+			p.leavesNothing(t)
+			continue
+		}
+		must(t, p.stdin.Close())
+		eventually(t, "the directory has gone", func() bool {
+			_, err := os.Stat(dir)
+			return err != nil
+		})
+		must(t, p.Wait())
+	}
+}
+
+func TestTiersDieWithKilledKeepers(t *testing.T) {
+	t.Parallel()
+	p := startParent(t, exec.Command(os.Args[0], "parent", tooltest.Servebench(t)))
+	defer os.RemoveAll(p.serves(t))
+	var started []host.Process
+	eventually(t, "the grandchildren run", func() bool {
+		started = host.Descendants(p.Process.Pid)
+		return strings.Count(fmt.Sprint(started), " sleep ") == 2
+	})
+	// What has left its tier's process group is beyond the kernel's reach.
+	group, err := syscall.Getpgid(started[slices.IndexFunc(started, func(p host.Process) bool { return p.Name == "sleep" })].PID)
+	must(t, errors.Join(err, syscall.Kill(-group, syscall.SIGKILL), p.Process.Signal(syscall.SIGSTOP)))
+	signalKeepers(t, p, syscall.SIGKILL)
+	eventually(t, "the app, nginx and its workers have gone", func() bool {
+		return !slices.ContainsFunc(started, func(p host.Process) bool { return alive(p.PID) })
+	})
+}
+
 // unprivileged is the parent run by a user who is not root, from copies of the
 // programs that any user can read.
 func unprivileged(t *testing.T) *exec.Cmd {

@@ -9,6 +9,7 @@ import (
 	"path/filepath"
 	"strings"
 	"syscall"
+	"time"
 )
 
 const processName = "sb-keeper"
@@ -27,8 +28,20 @@ type Janitor struct {
 func keeperCommand(self string, args ...string) *exec.Cmd {
 	cmd := exec.Command(self, append([]string{Command}, args...)...)
 	cmd.Args[0] = processName
-	cmd.SysProcAttr = &syscall.SysProcAttr{Setsid: true}
+	cmd.SysProcAttr = keeperAttributes()
 	return cmd
+}
+
+// awaitKeeper returns when gone is closed. A keeper that someone has stopped would never get there.
+func awaitKeeper(keeper *os.Process, gone <-chan struct{}) {
+	for {
+		select {
+		case <-gone:
+			return
+		case <-time.After(100 * time.Millisecond):
+			_ = keeper.Signal(syscall.SIGCONT) // it may have ended already
+		}
+	}
 }
 
 // NewJanitor takes charge of dirs. self is the servebench binary.
@@ -50,7 +63,13 @@ func NewJanitor(self string, dirs ...string) (*Janitor, error) {
 // Close removes the directories. Stop every program first.
 func (j *Janitor) Close() error {
 	j.lease.Close()
-	if j.cmd.Wait() != nil {
+	var err error
+	gone := make(chan struct{})
+	go func() {
+		defer close(gone)
+		err = j.cmd.Wait()
+	}()
+	if awaitKeeper(j.cmd.Process, gone); err != nil {
 		return removeAll(j.dirs)
 	}
 	return nil

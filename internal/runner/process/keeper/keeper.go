@@ -114,7 +114,6 @@ func launch(spec Spec) (pid int, err error) {
 	}
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr = spec.Dir, log, log
-	cmd.SysProcAttr = childAttributes()
 	if spec.Stdin != "" {
 		input, err := os.Open(spec.Stdin)
 		if err != nil {
@@ -123,7 +122,7 @@ func launch(spec Spec) (pid int, err error) {
 		defer input.Close()
 		cmd.Stdin = input
 	}
-	if err := cmd.Start(); err != nil {
+	if err := startBound(cmd); err != nil {
 		return 0, err
 	}
 	return cmd.Process.Pid, nil

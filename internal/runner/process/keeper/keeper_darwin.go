@@ -2,6 +2,7 @@ package keeper
 
 import (
 	"os"
+	"os/exec"
 	"syscall"
 
 	"github.com/servebench/servebench/internal/host"
@@ -11,7 +12,13 @@ import (
 // its parent and its process group.
 func adoptOrphans() error { return nil }
 
-func childAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setpgid: true} }
+func keeperAttributes() *syscall.SysProcAttr { return &syscall.SysProcAttr{Setsid: true} }
+
+// startBound starts cmd in a process group of its own. macOS cannot bind that to our life.
+func startBound(cmd *exec.Cmd) error {
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true}
+	return cmd.Start()
+}
 
 func signalAll(group int, signal syscall.Signal) {
 	for _, p := range host.Descendants(os.Getpid()) {

@@ -3,6 +3,7 @@ package keeper
 import (
 	"fmt"
 	"os"
+	"os/exec"
 	"syscall"
 
 	"golang.org/x/sys/unix"
@@ -20,8 +21,34 @@ func adoptOrphans() error {
 	return nil
 }
 
-func childAttributes() *syscall.SysProcAttr {
-	return &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+// keeperAttributes wake a stopped keeper when servebench dies, so that it can clean up.
+func keeperAttributes() *syscall.SysProcAttr {
+	return &syscall.SysProcAttr{Setsid: true, Pdeathsig: syscall.SIGCONT}
+}
+
+// startBound starts cmd in a process group that the kernel kills if this process is killed.
+//
+// A parent-death signal reaches only the first process, which is usually a shell. So the
+// program also inherits the reading end of a pipe that signals the whole group when it becomes
+// readable, with SIGKILL in place of SIGIO. We never write to it, and it closes when we die.
+func startBound(cmd *exec.Cmd) error {
+	var ends [2]int
+	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
+		return err
+	}
+	fuse := os.NewFile(uintptr(ends[0]), "fuse")
+	defer fuse.Close()
+	cmd.ExtraFiles = []*os.File{fuse}
+	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
+	if err := cmd.Start(); err != nil {
+		return err
+	}
+	for _, step := range [][2]int{{unix.F_SETOWN, -cmd.Process.Pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
+		if _, err := unix.FcntlInt(uintptr(ends[0]), step[0], step[1]); err != nil {
+			break // a sandbox may not offer this, and the program can run without
+		}
+	}
+	return nil
 }
 
 func signalAll(_ int, signal syscall.Signal) {

@@ -19,6 +19,7 @@ type Program struct {
 	// Meter accounts for its processes, without the keeper.
 	Meter *host.Meter
 
+	keeper   *os.Process
 	release  io.Closer
 	stopping atomic.Bool
 	once     sync.Once
@@ -48,7 +49,7 @@ func (j *Janitor) Start(spec Spec) (*Program, error) {
 	if err := cmd.Start(); err != nil {
 		return nil, fmt.Errorf("starting a keeper: %w", err)
 	}
-	p := &Program{Log: log, Meter: host.NewMeter(cmd.Process.Pid), release: release,
+	p := &Program{Log: log, Meter: host.NewMeter(cmd.Process.Pid), keeper: cmd.Process, release: release,
 		ended: make(chan struct{}), gone: make(chan struct{})}
 	go func() {
 		defer close(p.gone)
@@ -105,5 +106,5 @@ func (p *Program) Outcome() (how string, failed bool) {
 func (p *Program) Stop() {
 	p.stopping.Store(true)
 	p.release.Close()
-	<-p.gone
+	awaitKeeper(p.keeper, p.gone)
 }
