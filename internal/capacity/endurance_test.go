@@ -126,18 +126,18 @@ func TestAnInterruptedLongWindowGivesNoFigure(t *testing.T) {
 }
 
 func TestVerdicts(t *testing.T) {
-	found := record.Capacity{Contender: "a", Outcome: record.CapacityFound, Rate: &record.Interval{Estimate: 400, Low: 380, High: 420}}
+	found := record.Capacity{Contender: "a", SLO: "p99<1s", Outcome: record.CapacityFound, Rate: &record.Interval{Estimate: 400, Low: 380, High: 420}}
 	unmet := record.Capacity{Contender: "b", Outcome: record.CapacityUnmet}
 	heldBack := record.Capacity{Contender: "b", Outcome: record.CapacityUnmet, Saturates: record.LimitGenerator}
 	unfinished := record.Capacity{Contender: "a", Outcome: record.CapacityUnfinished}
 	failing := []record.Contender{{Name: "a", Response: &record.Response{Differs: &record.Difference{From: "b", OtherKind: true}}}}
 	working := []record.Contender{{Name: "b", Response: &record.Response{Differs: &record.Difference{From: "a", OtherKind: true}}}}
 	for want, got := range map[string]record.Verdict{
-		"a holds the most.": verdict([]record.Capacity{found, unmet}, nil),
-		"a holds the most. a gives another kind of answer than b.": verdict([]record.Capacity{found, unmet}, failing),
-		"a holds the most. b gives another kind of answer than a.": verdict([]record.Capacity{found, unmet}, working),
-		"Undecided: a is ahead, but not surely of b.":              verdict([]record.Capacity{found, heldBack}, nil),
-		"Undecided: no search gave a figure.":                      verdict([]record.Capacity{unfinished, unmet}, nil),
+		"a holds the most: 400 requests a second within p99<1s.":                                        verdict([]record.Capacity{found, unmet}, nil),
+		"a holds the most: 400 requests a second within p99<1s. a gives another kind of answer than b.": verdict([]record.Capacity{found, unmet}, failing),
+		"a holds the most: 400 requests a second within p99<1s. b gives another kind of answer than a.": verdict([]record.Capacity{found, unmet}, working),
+		"Undecided: a is ahead, with 400 requests a second within p99<1s, but not surely of b.":         verdict([]record.Capacity{found, heldBack}, nil),
+		"Undecided: no search gave a figure.":                                                           verdict([]record.Capacity{unfinished, unmet}, nil),
 	} {
 		if got.Summary != want || strings.HasPrefix(want, "a holds") != slices.Equal(got.Best, []string{"a"}) {
 			t.Errorf("%+v, want %q", got, want)

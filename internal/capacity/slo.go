@@ -217,6 +217,19 @@ func (s SLO) tooSlow(h *load.Histogram, unsent int64) string {
 	return ""
 }
 
+// measured has each bounded latency of the requests that were sent, in milliseconds.
+func (s SLO) measured(h *load.Histogram) map[string]float64 {
+	all := map[string]float64{}
+	for _, b := range s.latencies {
+		value := h.Mean()
+		if b.percentile > 0 {
+			value = h.Quantile(b.percentile / 100)
+		}
+		all[b.name()] = rounded(value.Seconds() * 1e3)
+	}
+	return all
+}
+
 // errorRate is the share of the due requests that failed or were never sent.
 func errorRate(r *load.Result) float64 {
 	return float64(r.Failed+r.Unsent) / float64(max(1, r.Requests+r.Unsent))

@@ -33,7 +33,7 @@ func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 	return window{
 		Step: record.Step{
 			Rate: burst.Rate, Reached: rounded(r.RPS()), Latency: record.LatencyOf(r.Latency), ErrorRate: rounded(errorRate(r)),
-			Met: missed == "", Missed: missed, DurationS: burst.Duration.Seconds(),
+			Bounded: slo.measured(r.Latency), Met: missed == "", Missed: missed, DurationS: burst.Duration.Seconds(),
 		},
 		requests:   r.Requests,
 		generator:  missed != "" && generatorsFault(slo, r),

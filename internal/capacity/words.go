@@ -199,10 +199,14 @@ func verdict(all []record.Capacity, contenders []record.Contender) record.Verdic
 			v.Best = append(v.Best, c.Contender)
 		}
 	}
+	holds := fmt.Sprintf("%s requests a second within %s", format.Rate(leader.Rate.Estimate), leader.SLO)
+	if leader.Outcome != record.CapacityFound {
+		holds = "at least " + holds
+	}
 	if len(v.Best) == 1 {
-		v.Kind, v.Summary = record.Winner, leader.Contender+" holds the most."
+		v.Kind, v.Summary = record.Winner, fmt.Sprintf("%s holds the most: %s.", leader.Contender, holds)
 	} else {
-		v.Summary = fmt.Sprintf("Undecided: %s is ahead, but not surely of %s.", leader.Contender, strings.Join(v.Best[1:], " or "))
+		v.Summary = fmt.Sprintf("Undecided: %s is ahead, with %s, but not surely of %s.", leader.Contender, holds, strings.Join(v.Best[1:], " or "))
 	}
 	v.Summary += finding.Caveat(leader.Contender, contenders)
 	return v

@@ -34,11 +34,13 @@ type Capacity struct {
 
 // Step is one window of open-loop load.
 type Step struct {
-	Rate      float64 `json:"rate"`
-	Reached   float64 `json:"reached"`
-	Latency   Latency `json:"latency_ms"`
-	ErrorRate float64 `json:"error_rate"`
-	Met       bool    `json:"met"`
+	Rate    float64 `json:"rate"`
+	Reached float64 `json:"reached"`
+	Latency Latency `json:"latency_ms"`
+	// Bounded has each latency that the objective names, such as "p95".
+	Bounded   map[string]float64 `json:"bounded_ms,omitempty"`
+	ErrorRate float64            `json:"error_rate"`
+	Met       bool               `json:"met"`
 	// Missed says how a window that is not Met fell short.
 	Missed    string  `json:"missed,omitempty"`
 	Boot      int     `json:"boot,omitempty"`

@@ -32,6 +32,13 @@ func Masked(run *Run) *Run {
 // password, and those of this process's environment.
 func MaskText(s string) string { return newMasker().text(s) }
 
+// MaskAnswer masks what an app said in a group, where it may echo the group's secrets. Call it before the text is cut.
+func MaskAnswer(g study.Group, text string) string {
+	m := newMasker()
+	m.run(&Run{Study: &study.Study{Groups: []study.Group{g}}})
+	return m.text(text[:min(len(text), maxSavedBody)])
+}
+
 // masker finds secrets by their surroundings, and remembers them, so that one
 // given in a header is also masked where an app echoes it bare in its log.
 type masker struct {
@@ -143,6 +150,9 @@ func (m *masker) isSecret(name, value string) bool {
 	return says == password || says == named && headerName.MatchString(name) || says > innocent && !isSetting(value)
 }
 
+// longestLogLine is what a contender's record keeps of one. It is cut here, after it has been masked.
+const longestLogLine = 400
+
 // keywordFields hold this program's own words, which scripts match on.
 var keywordFields = []string{"Kind", "Status", "Outcome", "Code", "Metric", "Link", "PlanHash"}
 
@@ -154,7 +164,11 @@ func (m *masker) copy(v reflect.Value, field string) reflect.Value {
 		if slices.Contains(keywordFields, field) {
 			return v
 		}
-		out.SetString(m.cached(v.String()))
+		text := m.cached(v.String())
+		if field == "Log" && len(text) > longestLogLine+len("...") {
+			text = strings.ToValidUTF8(text[:longestLogLine], "") + "..."
+		}
+		out.SetString(text)
 	case reflect.Float32, reflect.Float64:
 		if f := v.Float(); !math.IsNaN(f) && !math.IsInf(f, 0) {
 			return v
@@ -165,6 +179,12 @@ func (m *masker) copy(v reflect.Value, field string) reflect.Value {
 			out.Elem().Set(m.copy(v.Elem(), field))
 		}
 	case reflect.Struct:
+		switch file := v.Interface().(type) {
+		case StudyFile:
+			return reflect.ValueOf(m.studyFile(file))
+		case study.Source: // it is saved as the run's StudyFile
+			return out
+		}
 		out.Set(v)
 		for i := range v.NumField() {
 			if out.Field(i).CanSet() {

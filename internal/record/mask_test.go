@@ -263,3 +263,37 @@ func FuzzMaskText(f *testing.F) {
 		}
 	})
 }
+
+func TestAStudyFileIsSavedWholeOrNotAtAll(t *testing.T) {
+	for text, kept := range map[string]bool{
+		"headers:\n  Authorization: Bearer ${API_KEY}\n": true,
+		"env: {DB_PASSWORD: \"${DB_PASSWORD}\", N: 3}\n": true,
+		"headers: {Authorization: abc}\n":                false,
+		"body: |\n  password:\n    hunter\n":             false,
+		"env: {TOKEN: \"${TOKEN:-abc}\"}\n":              false,
+		"env: {TOKEN: \"${PART}abc\"}\n":                 false,
+		"# the tenant is acme-4711\n":                    false,
+		"url: postgres://app:xyz@db/shop\n":              false,
+		strings.Repeat("# a long comment\n", 5000):       false,
+	} {
+		run := Masked(&Run{Study: &study.Study{Secrets: []string{"acme-4711"}}, StudyFile: &StudyFile{Path: "s.yaml", Text: text}})
+		if got := Masked(run).StudyFile.Text; (got == text) != kept || !kept && got != "" {
+			t.Errorf("%.60q was saved as %.60q", text, got)
+		}
+	}
+}
+
+func TestTextIsMaskedBeforeItIsCut(t *testing.T) {
+	const phrase = "correct horse battery staple"
+	g := study.Group{Request: study.Request{Headers: []string{"X-Api-Key: " + phrase}}}
+	for at := longestLogLine - len(phrase); at < longestLogLine; at++ {
+		c := Contender{Log: []string{strings.Repeat(".", at) + phrase + strings.Repeat(".", 100)}, Reason: `a body with "no: correct horse batt"`}
+		got := Masked(&Run{Study: &study.Study{Groups: []study.Group{g}}, Groups: []Group{{Contenders: []Contender{c}}}}).Groups[0].Contenders[0]
+		if strings.Trim(got.Log[0], ".*") != "" || len(got.Log[0]) > longestLogLine+3 || got.Reason != `a body with "no: ***"` {
+			t.Fatalf("%s\n%s", got.Log[0], got.Reason)
+		}
+	}
+	if got := MaskAnswer(g, "bad key "+phrase); got != "bad key ***" {
+		t.Error(got)
+	}
+}

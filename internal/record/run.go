@@ -37,6 +37,8 @@ type Run struct {
 	Versions map[string]string `json:"versions"`
 	Host     Host              `json:"host"`
 	Study    *study.Study      `json:"study,omitempty"`
+	// StudyFile is what the study was read from, unless that was a suite or flags.
+	StudyFile *StudyFile `json:"study_file,omitempty"`
 	// PlanHash tells --resume whether it was given the same study.
 	PlanHash string `json:"plan_hash,omitempty"`
 
@@ -54,6 +56,14 @@ type Run struct {
 
 	// masked says that the run was loaded, or has been through Masked.
 	masked bool
+}
+
+// StudyFile is a study as its author wrote it.
+type StudyFile struct {
+	// Path is as it was typed.
+	Path string `json:"path"`
+	// Text is empty if the file may hold a secret, or is over 64 KiB.
+	Text string `json:"text"`
 }
 
 // Host is the machine that the servers ran on.

@@ -54,4 +54,7 @@ type Trend struct {
 	// For a drift that came early or late, they are those before and after it.
 	From float64 `json:"from"`
 	To   float64 `json:"to"`
+	// FromS and ToS are the middles of the times that From and To stand for.
+	FromS float64 `json:"from_s,omitempty"`
+	ToS   float64 `json:"to_s,omitempty"`
 }

@@ -19,9 +19,19 @@ type Tune struct {
 	Best  string `json:"best,omitempty"`
 	// Changes are the settings in which Best differs from Start.
 	Changes map[string]string `json:"changes,omitempty"`
+	// From has the value that each of them has at Start, and Edits the lines that make the change.
+	From  map[string]string `json:"from,omitempty"`
+	Edits []Edit            `json:"edits,omitempty"`
 	// Gain is Best's throughput over Start's, from the confirming race alone.
 	Gain   *Interval `json:"gain,omitempty"`
 	Trials []Trial   `json:"trials"`
+}
+
+// Edit is a change to a config, with made-up addresses, or to the app's environment.
+type Edit struct {
+	Where  string   `json:"where"`
+	Remove []string `json:"remove,omitempty"`
+	Add    []string `json:"add,omitempty"`
 }
 
 // Trial is one candidate's showing in one round of the search.
@@ -30,8 +40,10 @@ type Trial struct {
 	Name     string            `json:"name"`
 	Settings map[string]string `json:"settings"`
 	RPS      float64           `json:"rps"`
-	// Ratio is its throughput over that of the best so far, in the same boot.
-	Ratio  float64 `json:"ratio,omitempty"`
-	Kept   bool    `json:"kept"`
-	Reason string  `json:"reason,omitempty"`
+	// Ratio is its throughput over that of the best so far, which Against names, in the same boot.
+	Ratio   float64 `json:"ratio,omitempty"`
+	Against string  `json:"against,omitempty"`
+	// Kept says that it went on: to the next round, or to the confirming race.
+	Kept   bool   `json:"kept"`
+	Reason string `json:"reason,omitempty"`
 }

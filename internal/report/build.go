@@ -2,7 +2,6 @@ package report
 
 import (
 	"cmp"
-	"maps"
 	"reflect"
 	"slices"
 	"strings"
@@ -44,6 +43,9 @@ func build(run *record.Run) *document {
 	}
 	if run.Partial {
 		b.doc.Partial = "Partial run: it stopped before its end, so these figures cover only what was measured by then."
+		if run.Kind == record.KindCompare && run.Study != nil && len(run.Study.Groups) > len(run.Groups) {
+			b.doc.Partial += " It never began " + itoa(len(run.Study.Groups)-len(run.Groups)) + " of its " + format.Plural(len(run.Study.Groups), "group") + "."
+		}
 	}
 	for _, w := range run.Warnings {
 		if b.numbers[w.Message] == 0 {
@@ -136,62 +138,6 @@ func (b *builder) meta() {
 	if run.Host.CPUs > 0 {
 		b.doc.Meta = append(b.doc.Meta, join(", ", format.Plural(run.Host.CPUs, "CPU"), run.Host.CPUModel))
 	}
-}
-
-func (b *builder) repeat() {
-	run, host, r := b.run, b.run.Host, &b.doc.Repeat
-	r.Command = verbatim(format.Command(run.Command))
-	r.Masked = strings.Contains(string(r.Command), record.Mask)
-	add := func(label string, known bool, value string) {
-		if known && value != "" {
-			r.Facts = append(r.Facts, fact{Label: label, Value: value})
-		}
-	}
-	add("Seed", run.Kind != record.KindLoad, itoa(run.Seed))
-	add("Took", run.ElapsedS > 0, format.Seconds(run.ElapsedS))
-	add("Versions", true, pairs(run.Versions, " "))
-	add("System", true, join(" ", host.OS, host.Kernel, host.Arch))
-	add("Processor", host.CPUs > 0, join(", ", format.Plural(host.CPUs, "CPU"), host.CPUModel))
-	add("CPU quota", host.CPUQuota > 0, format.Number(host.CPUQuota)+" cores")
-	add("Memory", host.MemoryBytes > 0, format.Bytes(host.MemoryBytes))
-	add("Open files", host.OpenFiles > 0, format.Count(host.OpenFiles))
-	add("Generator", true, host.Engine)
-	add("Generator's CPUs", true, cpuList(host.GeneratorCPUs))
-	add("Servers' CPUs", true, cpuList(host.ServerCPUs))
-	add("Sysctls", true, pairs(host.Sysctls, "="))
-	b.apps()
-
-	seen := map[string]bool{}
-	for _, g := range run.Groups {
-		for _, c := range g.Contenders {
-			for _, name := range slices.Sorted(maps.Keys(c.Configs)) {
-				if text := c.Configs[name]; !seen[text] {
-					seen[text] = true
-					r.Files = append(r.Files, file{name, join(", ", c.Name, b.groupName(g.Name)), verbatim(text)})
-				}
-			}
-		}
-	}
-}
-
-// apps adds what a study file said, which the command alone does not show.
-func (b *builder) apps() {
-	if b.run.Study == nil {
-		return
-	}
-	var facts []fact
-	add := func(label, value string) {
-		if value != "" && !slices.ContainsFunc(facts, func(f fact) bool { return f.Label == label && f.Value == value }) {
-			facts = append(facts, fact{Label: label, Value: value})
-		}
-	}
-	for _, g := range b.run.Study.Groups {
-		add("Headers", strings.Join(g.Request.Headers, ", "))
-		for _, c := range g.Contenders {
-			add("App "+c.App.Name, join(" ", pairs(c.App.Env, "="), c.App.Command, c.App.URL))
-		}
-	}
-	b.doc.Repeat.Facts = append(b.doc.Repeat.Facts, facts...)
 }
 
 // groupName is empty where there is no other group to tell it from.

@@ -38,16 +38,25 @@ func (b *builder) capacity() {
 			if len(results) > 1 && g.Verdict.Summary != "" {
 				b.conclude(g.Verdict.Summary, g.Verdict.Kind)
 			}
+			b.doc.Context = planFor(results[0])
 		}
 		if len(names) > 1 {
 			s.Title = groupTitle(g, i)
 			if len(results) > 0 {
-				s.Verdicts = []string{b.doc.Verdict}
+				s.Verdicts, b.doc.Context = append(b.doc.Context, b.doc.Verdict), nil
 				b.conclude(fmt.Sprintf("Capacity within %s was sought in %d groups; each has its own answer.", results[0].SLO, len(names)), format.Plural(len(names), "group"))
 			}
 		}
 		b.addSection(s)
 	}
+}
+
+// planFor gives the rate that the evidence carries, which is below the estimate.
+func planFor(c record.Capacity) []string {
+	if !hasRange(c.Rate) || c.Outcome != record.CapacityFound {
+		return nil
+	}
+	return []string{fmt.Sprintf("With %s on this machine, plan for a peak of %s requests a second, the low end of its interval.", c.Contender, format.Rate(c.Rate.Low))}
 }
 
 var capacityOutcomes = map[string]string{record.CapacityUnmet: "not met", record.CapacityGenerator: "lower bound"}
@@ -104,51 +113,76 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 }
 
 func (b *builder) curves(results []record.Capacity) *block {
-	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "for", Optional: true}, {Head: "reached", Optional: true}, {Head: "p50"}, {Head: "p99"}, {Head: "errors"}, {Head: "objective", Left: true}}}
+	if len(results) == 0 {
+		return nil
+	}
+	names, limits := objectives(results[0].SLO)
+	t := &table{Columns: []column{{Left: true}, {Head: "asked"}, {Head: "for", Optional: true}, {Head: "reached", Optional: true}}}
+	var charts []*chart
+	for _, name := range names {
+		t.Columns = append(t.Columns, column{Head: name})
+		c := &chart{Title: name + " against load", Kind: "lines", X: axis{Unit: "req/s", Label: "load"}, Y: latencyAxis, Limit: limits[name]}
+		for _, result := range results {
+			line := series{Name: result.Contender, Style: b.style(result.Contender)}
+			for _, step := range result.Curve {
+				if ms := latencyAt(step, name); ms > 0 {
+					line.add(step.Rate, ms)
+				}
+			}
+			c.add(line)
+		}
+		charts = append(charts, c)
+	}
+	t.Columns = append(t.Columns, column{Head: "errors"}, column{Head: "objective", Left: true})
 	var misses []string
-	x := axis{Unit: "req/s", Label: "load"}
-	medians := &chart{Title: "p50 against load", Kind: "lines", X: x, Y: latencyAxis}
-	tails := &chart{Title: "p99 against load", Kind: "lines", X: x, Y: latencyAxis}
 	for _, c := range results {
-		style := b.style(c.Contender)
-		p50, p99 := series{Name: c.Contender, Style: style}, series{Name: c.Contender, Style: style}
 		for _, step := range c.Curve {
 			met := cell{Text: "missed", Tone: bad}
 			if step.Met {
 				met = cell{Text: "met", Tone: good}
 			}
-			t.add(style, false, text(c.Contender), text(format.Rate(step.Rate)), positive(step.DurationS, format.Seconds), text(format.Rate(step.Reached)),
-				positive(step.Latency.P50, format.Millis), positive(step.Latency.P99, format.Millis), positive(step.ErrorRate, format.Percent), met)
+			cells := []cell{text(c.Contender), text(format.Rate(step.Rate)), positive(step.DurationS, format.Seconds), text(format.Rate(step.Reached))}
+			for _, name := range names {
+				cells = append(cells, positive(latencyAt(step, name), format.Millis))
+			}
+			t.add(b.style(c.Contender), false, append(cells, positive(step.ErrorRate, format.Percent), met)...)
 			if step.Missed != "" {
 				misses = append(misses, fmt.Sprintf("%s at %s req/s: %s.", c.Contender, format.Rate(step.Rate), step.Missed))
 			}
-			if step.Latency.P50 > 0 {
-				p50.add(step.Rate, step.Latency.P50)
-				p99.add(step.Rate, step.Latency.P99)
-			}
 		}
-		medians.add(p50)
-		tails.add(p99)
-		medians.Limit, tails.Limit = objective(c.SLO, "p50"), objective(c.SLO, "p99")
 	}
 	if len(t.Rows) == 0 {
 		return nil
 	}
-	return &block{Title: "Latency against load", Table: t.compact(), Lines: misses, Charts: drawable(tails, medians),
+	return &block{Title: "Latency against load", Table: t.compact(), Lines: misses, Charts: drawable(charts...),
 		Caption: "Each step is a window of open-loop load, timed from when each request was due.",
 		// Many curves would push the answer off the screen.
 		PageOnly: len(results) > 2}
 }
 
-// objective finds the limit that an objective sets on one percentile.
-func objective(slo, percentile string) *limit {
-	match := regexp.MustCompile(`\b` + percentile + `\s*<=?\s*([^,\s]+)`).FindStringSubmatch(slo)
-	if match == nil {
-		return nil
+// latencyAt is 0 for a percentile that an older run did not save.
+func latencyAt(step record.Step, name string) float64 {
+	l := step.Latency
+	usual := map[string]float64{"mean": l.Mean, "p50": l.P50, "p90": l.P90, "p99": l.P99, "p99.9": l.P999, "max": l.Max}
+	return cmp.Or(usual[name], step.Bounded[name])
+}
+
+var latencyBound = regexp.MustCompile(`(mean|max|p[\d.]+)<=?([^,]+)`)
+
+// objectives lists the latencies to show, which are those that slo bounds and at least two.
+func objectives(slo string) (names []string, limits map[string]*limit) {
+	const most = 32 // more than fit in an objective that servebench takes
+	limits = map[string]*limit{}
+	for _, match := range latencyBound.FindAllStringSubmatch(slo, most) {
+		if d, err := time.ParseDuration(match[2]); err == nil && d > 0 {
+			names, limits[match[1]] = append(names, match[1]), &limit{Name: "objective " + match[2], Value: d.Seconds() * 1000}
+		}
 	}
-	d, err := time.ParseDuration(match[1])
-	if err != nil || d <= 0 {
-		return nil
+	if len(names) < 2 && limits["p50"] == nil {
+		names = slices.Insert(names, 0, "p50")
 	}
-	return &limit{Name: "objective " + match[1], Value: d.Seconds() * 1000}
+	if len(names) < 2 {
+		names = append(names, "p99")
+	}
+	return names, limits
 }

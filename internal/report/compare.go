@@ -41,7 +41,8 @@ func (b *builder) compare() {
 		b.addSection(s)
 	}
 	if len(groups) > 1 {
-		b.conclude(overall(groups), format.Plural(len(groups), "group"))
+		b.conclude(overall(groups, b.run.Partial), format.Plural(len(groups), "group"))
+		b.doc.Context = notCounted(groups)
 		b.addSection(section{Summary: true, Blocks: []*block{b.overview(), b.sweeps()}})
 	}
 	if gate := b.run.Gate; gate != nil {

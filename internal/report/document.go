@@ -62,9 +62,11 @@ type block struct {
 	Facts          []fact
 	Charts         []*chart
 	Table          *table
-	Lines          []string
-	Asides         []aside
-	Paths          []path
+	// Code is lines to copy.
+	Code   verbatim
+	Lines  []string
+	Asides []aside
+	Paths  []path
 	// Notes are the warnings whose marks stand in this block.
 	Notes    []note
 	PageOnly bool

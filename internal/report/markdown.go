@@ -83,7 +83,7 @@ func details(summary string, parts ...string) string {
 }
 
 func (m *markdown) block(k *block) string {
-	parts := []string{when(k.Table == nil && k.Title != "", "**"+escape(k.Title)+"**"), factList(k.Facts)}
+	parts := []string{when(k.Table == nil && k.Title != "", "**"+escape(k.Title)+"**"), factList(k.Facts), fence(strings.TrimSuffix(string(k.Code), "\n"))}
 	if k.Table != nil {
 		parts = append(parts, markdownTable(k.Title, k.Table))
 	}

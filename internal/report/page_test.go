@@ -86,6 +86,10 @@ func TestPage(t *testing.T) {
 		}
 	})
 	test("keyboard", worksByKeyboard)
+	test("long names", longNamesStayApart)
+	test("readout", readoutSaysWhereAPointIs)
+	test("copy", copiesTheCommand)
+	test("what a picture says", pictureStandsAlone)
 	test("image, dark and print", savesAndPrints)
 	test("incomplete runs", func(b tab) {
 		for _, run := range thinRuns(1) {
@@ -311,7 +315,7 @@ func savesAndPrints(b tab) {
 
 	_, err = b.Show(reporttest.Sweep(), phone)
 	b.must(err)
-	const state = `[theme("card"), charts.every((c) => c.plot), !document.querySelector("details:not([open])")].join()`
+	const state = `[theme("card"), charts.every((c) => c.plot), !document.querySelector(".group:not([open]), .file[open]")].join()`
 	eval[bool](b, `addEventListener("beforeprint", () => { window.onPaper = charts[0].plot.width + " " + `+state+` }) ?? true`)
 	_, err = chromedp.Run(b.Tab, chromedp.PrintToPDF(chromedp.PDFPageRanges("1")))
 	b.must(err)

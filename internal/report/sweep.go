@@ -14,11 +14,15 @@ import (
 )
 
 // overall sums up the groups' verdicts. It only counts them, and so claims nothing new.
-func overall(groups []record.Group) string {
+func overall(groups []record.Group, partial bool) string {
 	wins := map[string]int{}
-	ties, open := 0, 0
+	ties, open, unfinished, empty := 0, 0, 0, 0
 	for _, g := range groups {
 		switch {
+		case partial && !g.Complete:
+			unfinished++
+		case len(ranked(g)) == 0:
+			empty++
 		case g.Verdict.Kind == record.Winner && len(g.Verdict.Best) > 0:
 			wins[g.Verdict.Best[0]]++
 		case g.Verdict.Kind == record.Tie:
@@ -29,22 +33,53 @@ func overall(groups []record.Group) string {
 	}
 	var parts []string
 	for _, name := range slices.SortedFunc(maps.Keys(wins), func(x, y string) int { return cmp.Or(wins[y]-wins[x], cmp.Compare(x, y)) }) {
-		if wins[name] == len(groups) {
+		if wins[name] == len(groups) && !partial {
 			return fmt.Sprintf("%s is the fastest in all %d groups.", name, len(groups))
 		}
 		parts = append(parts, name+" wins "+itoa(wins[name]))
 	}
 	are := func(n int, one, many string) string { return when(n == 1, "1 "+one) + when(n > 1, itoa(n)+" "+many) }
-	parts = append(parts, are(ties, "is a tie", "are ties"), are(open, "is undecided", "are undecided"))
+	parts = append(parts, are(ties, "is a tie", "are ties"), are(open, "is undecided", "are undecided"),
+		are(empty, "has no result", "have no result"), are(unfinished, "is unfinished", "are unfinished"))
 	parts = slices.DeleteFunc(parts, func(s string) bool { return s == "" })
 	last := len(parts) - 1
 	return fmt.Sprintf("Of %d groups, %s.", len(groups), join(" and ", strings.Join(parts[:last], ", "), parts[last]))
 }
 
+// notCounted has a sentence for each contender that dropped out of a group, since the groups are folded away.
+func notCounted(groups []record.Group) (sentences []string) {
+	const most = 5
+	var order []string
+	where, reasons := map[string][]string{}, map[string]string{}
+	for i, g := range groups {
+		for _, c := range g.Contenders {
+			if c.Status == record.StatusOK || c.Status == "" {
+				continue
+			}
+			what := c.Name + when(c.Status != record.StatusFailed, " was") + " " + c.Status
+			if where[what] == nil {
+				order, reasons[what] = append(order, what), c.Reason
+			}
+			where[what] = append(where[what], groupTitle(g, i))
+		}
+	}
+	for _, what := range order[:min(len(order), most)] {
+		in := strings.Join(where[what], ", ")
+		if n := len(where[what]); n > 2 {
+			in = fmt.Sprintf("%d groups, first in %s", n, where[what][0])
+		}
+		sentences = append(sentences, strings.TrimSuffix(join(": ", what+" in "+in, reasons[what]), ".")+".")
+	}
+	if len(order) > most {
+		sentences = append(sentences, fmt.Sprintf("%d more did not count; each group lists its own.", len(order)-most))
+	}
+	return sentences
+}
+
 func (b *builder) overview() *block {
 	k := &block{Title: "All groups"}
 	t := &table{Columns: []column{{Left: true}, {Head: "verdict", Left: true}, {Head: "best", Left: true}, {Head: "top req/s"},
-		{Head: "lead", Optional: true}, {Head: "best behind a proxy", Left: true, Optional: true}}}
+		{Head: "lead", Optional: true}, {Head: "best behind a proxy", Left: true, Optional: true}, {Head: "not counted"}}}
 	for i, g := range b.run.Groups {
 		var top, proxied cell
 		if field := ranked(g); len(field) > 0 {
@@ -53,7 +88,14 @@ func (b *builder) overview() *block {
 		if g.Proxied != nil {
 			proxied = text(bestOf(*g.Proxied))
 		}
-		t.add(0, false, text(groupTitle(g, i)), cell{Text: g.Verdict.Kind, Tone: tones[g.Verdict.Kind]}, text(bestOf(g.Verdict)), top, ratioCell(g.Verdict.Lead), proxied)
+		verdict := cell{Text: g.Verdict.Kind, Tone: tones[g.Verdict.Kind]}
+		if b.run.Partial && !g.Complete {
+			verdict = cell{Text: "unfinished", Tone: warn}
+		} else if top.Text == "" {
+			verdict = cell{Text: "no result", Tone: bad}
+		}
+		out := len(g.Contenders) - len(running(g))
+		t.add(0, false, text(groupTitle(g, i)), verdict, text(bestOf(g.Verdict)), top, ratioCell(g.Verdict.Lead), proxied, cell{Text: when(out > 0, itoa(out)), Tone: bad})
 	}
 	k.Table = t.compact()
 	return k

@@ -89,6 +89,9 @@ func (t *terminal) block(k *block) {
 		t.line(t.paint(k.Title, bold))
 	}
 	t.facts(k.Facts)
+	for line := range strings.Lines(string(k.Code)) {
+		t.wrap("    ", "      ", strings.TrimSuffix(line, "\n"), dim)
+	}
 	for _, line := range k.Lines {
 		t.wrap("  ", "    ", line, "")
 	}

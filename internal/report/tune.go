@@ -34,8 +34,18 @@ func changes(t *record.Tune) *block {
 		k.Title = "The best candidate, not shown to be a gain"
 	}
 	for _, name := range slices.Sorted(maps.Keys(t.Changes)) {
-		k.Facts = append(k.Facts, fact{Label: name, Value: t.Changes[name]})
+		k.Facts = append(k.Facts, fact{Label: name, Value: t.Changes[name], Detail: when(t.From[name] != "", "in place of "+t.From[name])})
 	}
+	for _, e := range t.Edits {
+		k.Code += verbatim("# " + e.Where + "\n")
+		for _, line := range e.Remove {
+			k.Code += verbatim("- " + line + "\n")
+		}
+		for _, line := range e.Add {
+			k.Code += verbatim("+ " + line + "\n")
+		}
+	}
+	k.Lines = []string{"'servebench export RUN' writes the whole config, with your own addresses."}
 	if gain := ratioCell(t.Gain); gain.Text != "" {
 		k.Facts = append(k.Facts, fact{Label: "Throughput", Value: gain.Text, Detail: "the starting point's" + when(gain.Range != "", " (95%: "+gain.Range+")")})
 	}
@@ -56,27 +66,39 @@ func trials(tune *record.Tune) *block {
 	}
 	// Trials ran at different times, so only their ratios can be set side by side.
 	slices.SortStableFunc(last, func(p, q record.Trial) int { return cmp.Or(q.Round-p.Round, cmp.Compare(q.Ratio, p.Ratio)) })
-	top := slices.MaxFunc(last, func(p, q record.Trial) int { return cmp.Compare(p.Ratio, q.Ratio) }).Ratio
 
 	k := &block{Title: "Candidates", Caption: "Each candidate in the last round that it reached. These short trials only choose whom to race: the gain comes from the confirming race alone."}
-	t := &table{Columns: []column{{Left: true}, {Head: "round"}, {Head: "req/s"}, {Head: "vs best so far"}, {Picture: true, Left: true},
+	t := &table{Columns: []column{{Left: true}, {Head: "round"}, {Head: "req/s", Optional: true}, {Head: "ratio"}, {Head: "to", Left: true},
 		{Head: "fate", Left: true}, {Head: "why", Left: true, Optional: true}, {Head: "settings", Left: true, Optional: true}}}
-	bars := &chart{Title: "Throughput over the best so far", Kind: "bars"}
+	var charts []*chart
 	for _, trial := range last[:min(len(last), maxTrials)] {
 		fate, variant := text("dropped"), 2
-		if trial.Kept {
-			fate, variant = cell{Text: "kept", Tone: good}, 1
+		switch {
+		case tune.Outcome == record.TuneGain && maps.Equal(trial.Settings, tune.Changes):
+			fate, variant = cell{Text: "confirmed", Tone: good}, 1
+			trial.Reason = when(trial.Kept, trial.Reason)
+		case trial.Kept && tune.Outcome == record.TuneNoGain:
+			fate = text("not confirmed")
+		case trial.Kept:
+			fate, variant = text("kept"), 1
 		}
+		against := cmp.Or(trial.Against, "round "+itoa(trial.Round)+"'s best so far")
 		t.add(0, false, text(trial.Name), text(itoa(trial.Round)), positive(trial.RPS, format.Rate), positive(trial.Ratio, format.Ratio),
-			cell{Bar: share(trial.Ratio, top)}, fate, text(trial.Reason), text(when(!namesAll(trial), pairs(trial.Settings, "="))))
-		if trial.Ratio > 0 {
-			bars.Bars = append(bars.Bars, bar{Name: trial.Name, Variant: variant, Values: []float64{short(trial.Ratio)}, Text: format.Ratio(trial.Ratio) + when(trial.Kept, ", kept")})
+			text(when(trial.Ratio > 0, against)), fate, text(trial.Reason), text(when(!namesAll(trial), pairs(trial.Settings, "="))))
+		if trial.Ratio <= 0 {
+			continue
 		}
+		// Ratios share an axis only if they share a baseline.
+		if title := "Throughput over " + against; len(charts) == 0 || charts[len(charts)-1].Title != title {
+			charts = append(charts, &chart{Title: title, Kind: "bars", Wide: true})
+		}
+		c := charts[len(charts)-1]
+		c.Bars = append(c.Bars, bar{Name: trial.Name, Variant: variant, Values: []float64{short(trial.Ratio)}, Text: format.Ratio(trial.Ratio) + when(variant == 1, ", "+fate.Text)})
 	}
 	if n := len(last) - maxTrials; n > 0 {
 		k.Lines = []string{"And " + format.Count(n) + " more; servebench report --format csv lists every trial."}
 	}
-	k.Table, k.Charts = t.compact(), drawable(bars)
+	k.Table, k.Charts = t.compact(), charts
 	return k
 }
 

@@ -83,6 +83,9 @@ func NewRun(kind, version string) *record.Run {
 func Do(ctx context.Context, o Options, work func(*Session) error) (*record.Run, error) {
 	s := &Session{Options: o, run: NewRun(o.Kind, o.Version), progress: progress.Show(true), began: time.Now(), groupWarnings: map[int][]record.Warning{}}
 	s.run.Study, s.run.Seed, s.release = o.Study, o.Study.Method.Seed, func() {}
+	if o.Study.Source.Path != "" {
+		s.run.StudyFile = new(record.StudyFile(o.Study.Source))
+	}
 	defer func() { s.release() }()
 	defer s.progress.Close()
 	if err := s.enterNamespace(ctx); err != nil {

@@ -41,7 +41,7 @@ func conclude(s *record.Soak) {
 
 	if text := drifts(s.Trends); text != "" {
 		s.Outcome = record.SoakDrifting
-		s.Summary = fmt.Sprintf("%s is drifting: over %s, %s.", s.Contender, format.Seconds(s.DurationS), text)
+		s.Summary = fmt.Sprintf("%s is drifting: in a soak of %s, %s.", s.Contender, format.Seconds(s.DurationS), text)
 		return
 	}
 	watched := "throughput, errors, p99, CPU, memory, descriptors or threads"
@@ -164,12 +164,13 @@ func drifts(trends []record.Trend) string {
 	return strings.Join(parts, "; ")
 }
 
-// describe words a change for the worse, and its slope.
+// describe words a change for the worse, and its slope. The levels are not those of the ends, so each has its time.
 func describe(t record.Trend) (change, slope string) {
 	what, show := "the "+t.Tier+"'s "+t.Metric, func(v float64) string { return format.Count(int64(math.Round(v))) }
+	from, to := format.Seconds(t.FromS), format.Seconds(t.ToS)
 	switch t.Metric {
 	case throughput.name:
-		return fmt.Sprintf("throughput fell from %s to %s requests a second", format.Rate(t.From), format.Rate(t.To)),
+		return fmt.Sprintf("throughput fell from %s requests a second around %s to %s around %s", format.Rate(t.From), from, format.Rate(t.To), to),
 			format.Rate(math.Abs(t.PerHour.Estimate)) + " less each hour"
 	case failures.name:
 		what, show = "errors", format.Percent
@@ -180,5 +181,5 @@ func describe(t record.Trend) (change, slope string) {
 	case memory.name:
 		what, show = "the "+t.Tier+"'s memory", format.Bytes[float64]
 	}
-	return fmt.Sprintf("%s rose from %s to %s", what, show(t.From), show(t.To)), show(t.PerHour.Estimate) + " an hour"
+	return fmt.Sprintf("%s rose from %s around %s to %s around %s", what, show(t.From), from, show(t.To), to), show(t.PerHour.Estimate) + " an hour"
 }

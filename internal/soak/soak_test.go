@@ -5,10 +5,12 @@ import (
 	"errors"
 	"math"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 	"time"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
@@ -249,5 +251,19 @@ func TestInterruptionKeepsWhatWasMeasured(t *testing.T) {
 	result, saves, err := simulate(ctx, t, &racetest.World{}, app, Options{Duration: time.Hour})
 	if s := result.Soak; !errors.Is(err, context.Canceled) || result.Complete || saves < 9 || math.Abs(s.DurationS-300) > 10 || len(s.Trends) != 6 {
 		t.Errorf("%v after %d saves: %s", err, saves, s.Summary)
+	}
+}
+
+func TestTheSummarysLevelsAreThoseOfItsTimes(t *testing.T) {
+	for name, bytesAt := range map[string]func(at float64) float64{
+		"from the start": func(at float64) float64 { return (100 + 600*at) * mib },
+		"late":           func(at float64) float64 { return (100 + 2000*max(0, at-0.62)) * mib },
+	} {
+		s := noisyHour(1, func(at float64, _ *record.SoakSample, app *record.TierSample) { app.MemoryBytes = int64(bytesAt(at)) })
+		trend := s.Trends[slices.IndexFunc(s.Trends, func(t record.Trend) bool { return t.Drifting })]
+		near := func(level, at float64) bool { return math.Abs(level/bytesAt(at/s.DurationS)-1) < 0.1 }
+		if !near(trend.From, trend.FromS) || !near(trend.To, trend.ToS) || !strings.Contains(s.Summary, " around "+format.Seconds(trend.ToS)) {
+			t.Errorf("%s: %+v: %s", name, trend, s.Summary)
+		}
 	}
 }

@@ -56,6 +56,9 @@ func (m metric) trend(hours, young, values []float64) record.Trend {
 	slope := slopeOf(reduce(hours, mean), levels)
 	q := quarters(levels)
 	t := record.Trend{Metric: m.name, PerHour: slope, From: q[0], To: q[3], Drifting: m.worsens(slope, q)}
+	middle := func(hours []float64) float64 { return math.Round(mean(hours) * 3600) }
+	last := func(hours []float64, part int) float64 { return middle(hours[len(hours)-len(hours)/part:]) }
+	t.FromS, t.ToS = middle(hours[:len(hours)/4]), last(hours, 4)
 
 	// A drift may begin late. The slope that is reported is then the one that it has.
 	for _, part := range []int{2, 4} {
@@ -70,7 +73,7 @@ func (m metric) trend(hours, young, values []float64) record.Trend {
 			usual = slices.Max(values[:begin])
 		}
 		if m.worsens(slope, q) && m.matters(usual, q[3]) {
-			t.PerHour, t.To, t.Drifting = slope, q[3], true
+			t.PerHour, t.To, t.ToS, t.Drifting = slope, q[3], last(hours[begin:], 4), true
 			t.SpanS = math.Round((hours[len(hours)-1] - hours[begin]) * 3600)
 		}
 	}
@@ -80,9 +83,9 @@ func (m metric) trend(hours, young, values []float64) record.Trend {
 
 	// A collapse may come in the last block, or so early that only the warm-up was whole.
 	if m.endsInCollapse(levels) {
-		t.To, t.Drifting = levels[blocks-1], true
+		t.To, t.ToS, t.Drifting = levels[blocks-1], last(hours, blocks), true
 	} else if len(young) > 0 && m.collapses(m.level(young), m.best(levels[blocks/4:])) {
-		t.From, t.Drifting = m.level(young), true
+		t.From, t.FromS, t.Drifting = m.level(young), math.Round(hours[0]*3600/2), true
 	}
 	return t
 }

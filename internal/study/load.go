@@ -45,7 +45,11 @@ func Load(suiteOrFile string, overrides Overrides) (*Study, error) {
 	if strings.HasPrefix(dir+"/", "/dev/fd/") || dir == "/dev" {
 		dir = ""
 	}
-	return parse(suiteOrFile, dir, data, overrides)
+	s, err := parse(suiteOrFile, dir, data, overrides)
+	if err == nil {
+		s.Source = Source{suiteOrFile, input.Text(data)}
+	}
+	return s, err
 }
 
 func notFound(name string) error {

@@ -20,7 +20,12 @@ type Study struct {
 	// Secrets are the values that a study file took from the environment. They
 	// are kept out of whatever is saved or printed.
 	Secrets []string `json:"-"`
+	// Source is no part of the plan, and is empty for a suite or flags.
+	Source Source `json:"-"`
 }
+
+// Source is a study file: its path as it was given, and its text.
+type Source struct{ Path, Text string }
 
 // Method says how groups are raced. A zero field takes its default.
 type Method struct {

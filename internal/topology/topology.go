@@ -156,15 +156,19 @@ func (t Topology) Spec(front, app endpoint.Endpoint) program.Spec {
 	return spec
 }
 
-// CheckProxy makes the proxy's config for made-up addresses, to see that it can be made.
-// build is what the program says of itself, if that is known.
+// SamplePlan is the proxy's plan for made-up addresses. build is what the program says of itself, if that is known.
+func (t Topology) SamplePlan(build string) (program.Plan, error) {
+	spec := t.Spec(endpoint.HTTP.At("127.0.0.1:65535", ""), cmp.Or(t.Running, t.Link().At("127.0.0.1:65534", "/app.sock")))
+	spec.BuildInfo = build
+	return t.Proxy.Plan(spec)
+}
+
+// CheckProxy sees that the proxy's config can be made.
 func (t Topology) CheckProxy(build string) error {
 	if t.Proxy == nil {
 		return nil
 	}
-	spec := t.Spec(endpoint.HTTP.At("127.0.0.1:65535", ""), cmp.Or(t.Running, t.Link().At("127.0.0.1:65534", "/app.sock")))
-	spec.BuildInfo = build
-	plan, err := t.Proxy.Plan(spec)
+	plan, err := t.SamplePlan(build)
 	for name := range t.Request.Params {
 		if err == nil && !strings.Contains(plan.Config, name) {
 			err = fmt.Errorf("the template of %s does not pass on the request's param %s; add a line for it, or for each of {{.Params}}", t.Via.Name, name)

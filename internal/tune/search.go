@@ -72,6 +72,8 @@ type runner struct {
 	leads []float64
 	rps   float64
 	out   string
+	// against is the best so far.
+	against string
 }
 
 func (r *runner) ratio() float64 { return stats.PairedRatio(r.own, r.rival).Estimate }
@@ -106,9 +108,20 @@ func (s *search) run(ctx context.Context) (changes, error) {
 		s.path = s.path[:len(s.path)-1]
 	}
 	if len(s.best()) == 0 {
+		s.nominate()
 		return s.challenger, nil
 	}
 	return s.best(), nil
+}
+
+// nominate notes that the challenger goes on to the confirming race, though its round did not keep it.
+func (s *search) nominate() {
+	for i, trial := range slices.Backward(s.trials) {
+		if len(s.challenger) > 0 && trial.Name == s.challenger.String() {
+			s.trials[i].Kept, s.trials[i].Reason = true, "the most promising"
+			return
+		}
+	}
 }
 
 // neighbours differ from the best so far in one dimension, other than the one just settled.
@@ -216,6 +229,7 @@ func (s *search) race(ctx context.Context, runners []*runner, budget time.Durati
 		}
 		for i, r := range heat {
 			own := showings[i+1]
+			r.against = s.best().String()
 			if r.out, r.rps = own.out, stats.GeoMean(own.rates).Estimate; r.out != "" {
 				r.own, r.rival, r.first = nil, nil, 0
 				continue
@@ -234,7 +248,7 @@ func (s *search) note(runners, kept []*runner) error {
 	for _, r := range runners {
 		trial := record.Trial{
 			Round: s.round, Name: r.changes.String(), Settings: r.changes, Kept: slices.Contains(kept, r), Reason: r.out,
-			RPS: math.Round(r.rps*10) / 10, Ratio: math.Round(r.ratio()*1000) / 1000,
+			RPS: math.Round(r.rps*10) / 10, Ratio: math.Round(r.ratio()*1000) / 1000, Against: r.against,
 		}
 		switch {
 		case trial.Kept || r.out != "":

@@ -14,6 +14,7 @@ import (
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 const (
@@ -72,6 +73,15 @@ func Run(ctx context.Context, lab *race.Lab, space *Space, save func(Result) err
 		return t.result, err
 	}
 	err = t.confirm(ctx, best, budget-t.search.budget, save)
+	if tune := &t.result.Tune; tune.Outcome == record.TuneGain {
+		tune.From = map[string]string{}
+		for _, d := range t.search.dimensions {
+			if _, changed := best[d.name]; changed {
+				tune.From[d.name] = d.start
+			}
+		}
+		tune.Edits = edits(space.start, t.result.Plan.Contenders[1], topology.Load{Connections: at.connections, Cores: at.cores})
+	}
 	return t.result, err
 }
 

@@ -3,6 +3,7 @@ package tune
 import (
 	"context"
 	"errors"
+	"fmt"
 	"slices"
 	"strings"
 	"testing"
@@ -68,6 +69,9 @@ func TestFindsWhatMattersAndNothingElse(t *testing.T) {
 		}
 		if tuned.Name() != tune.Best || tuned.Via.Kind != "nginx-fcgi-unix" || *tuned.Via.Settings.Pool == 0 || result.Contenders[1].Name != tune.Best {
 			t.Fatalf("seed %d: the plan has %+v", seed, tuned)
+		}
+		if lines := fmt.Sprint(tune.Edits); tune.From["pool"] != "0" || !strings.Contains(lines, "fastcgi_pass") || !strings.Contains(lines, "keepalive "+tune.Changes["pool"]+";") {
+			t.Fatalf("seed %d: from %v, by %s", seed, tune.From, lines)
 		}
 		if len(tune.Changes) == 2 {
 			exact++
@@ -196,5 +200,17 @@ func TestBadSpaces(t *testing.T) {
 		if _, err := NewSpace(plan(nil, c.via), strings.Fields(c.from), strings.Fields(c.only)); err == nil || !strings.Contains(err.Error(), c.want) {
 			t.Errorf("%+v: %v", c, err)
 		}
+	}
+}
+
+func TestTheSearchAndTheVerdictTellOneStory(t *testing.T) {
+	space := mustSpace(t, plan([]study.Knob{knob("W", "2 1")}, "direct"), "", "knobs")
+	// The gain shows only in the confirming race, as a small one often does.
+	tune := simulate(t, 1, space, func(c study.Contender) racetest.App {
+		return racetest.App{Rate: map[bool]float64{false: 1000, true: 1200}[c.Via.Name == challengerName]}
+	}).Tune
+	last := tune.Trials[len(tune.Trials)-1]
+	if tune.Changes["W"] != "1" || tune.From["W"] != "2" || !last.Kept || last.Against != "start" || fmt.Sprint(tune.Edits) != "[{the app's environment [W=2] [W=1]}]" {
+		t.Errorf("%+v", tune)
 	}
 }

@@ -5,7 +5,7 @@
  * @typedef {{name: string, style: number, variant?: number, x: number[], y: number[], low?: number[], high?: number[]}} Series
  * @typedef {{name: string, style: number, variant?: number, values: number[], low?: number, high?: number, text: string, marks?: number[]}} Bar
  * @typedef {{title: string, kind: string, x: Axis, y: Axis, series?: Series[], bars?: Bar[], parts?: string[], limit?: {name: string, value: number}}} Spec
- * @typedef {{figure: HTMLElement, spec: Spec, host: HTMLElement, legend: HTMLElement, readout: HTMLElement, hidden: Set<Series>, width: number, plot?: uPlot}} Chart
+ * @typedef {{figure: HTMLElement, spec: Spec, host: HTMLElement, legend: HTMLElement, readout: HTMLElement, hidden: Set<Series>, width: number, numbered: string[], plot?: uPlot}} Chart
  * @typedef {CanvasRenderingContext2D} Pen
  * @typedef {{name: string, draw: (pen: Pen) => void, series?: Series}} Key
  */
@@ -80,7 +80,6 @@ function logTicks(min, max, room) {
 /** @param {Axis} axis @param {boolean} vertical @param {number} width @returns {uPlot.Axis} */
 function axisOptions(axis, vertical, width) {
   const room = vertical ? 7 : Math.floor(width / 60);
-  const most = Math.floor(width / (axis.ticks?.length ?? 1) / 7.5);
   /** @type {uPlot.Axis} */
   const options = {
     stroke: theme("soft"),
@@ -91,7 +90,7 @@ function axisOptions(axis, vertical, width) {
     ticks: { show: false },
     grid: { stroke: theme("rule"), width: 1 },
     filter: (_, ticks) => ticks,
-    values: (_, ticks) => ticks.map((at) => label(axis, at, brief)).map((s) => (axis.names && s.length > most ? `${s.slice(0, most)}…` : s)),
+    values: (_, ticks) => ticks.map((at) => label(axis, at, brief)),
   };
   if (axis.label) Object.assign(options, { label: axis.label + (axis.unit ? `, ${axis.unit}` : ""), labelSize: 18, labelFont: `12px ${FAMILY}` });
   if (axis.ticks) options.splits = axis.ticks.filter((_, i, all) => i % Math.ceil(all.length / (room + 2)) === 0);
@@ -163,12 +162,21 @@ function drawPart(pen, colour, parts, part, x, y, w, h) {
   pen.restore();
 }
 
-/** @param {Pen} pen @param {string} text @param {number} room */
-function fit(pen, text, room) {
-  let cut = [...text].slice(0, 200);
-  if (pen.measureText(text).width <= room) return text;
-  while (cut.length > 1 && pen.measureText(`${cut.join("")}…`).width > room) cut = cut.slice(0, -1);
-  return `${cut.join("")}…`;
+const ruler = /** @type {Pen} */ (element("canvas", "").getContext("2d"));
+
+/** Names that were cut may look alike, so then each gets a number, and the key spells them out.
+ * @param {Chart} chart @param {string[]} names @param {number} size @param {number} room */
+function fit(chart, names, size, room) {
+  ruler.font = `${size}px ${FAMILY}`;
+  const fits = (/** @type {string} */ text) => ruler.measureText(text).width <= room;
+  chart.numbered = names.every(fits) ? [] : names.map((name, i) => `${i + 1}: ${name}`);
+  if (chart.numbered.length === 0) return names;
+  return chart.numbered.map((name, i) => {
+    const letters = [...name].slice(0, 200);
+    if (fits(name)) return name;
+    while (letters.length > `${i + 1}: `.length && !fits(`${letters.join("")}…`)) letters.pop();
+    return `${letters.join("")}…`;
+  });
 }
 
 /** @param {Pen} pen @param {number[]} marks @param {number} x @param {number} y */
@@ -188,8 +196,8 @@ function drawMarks(pen, marks, x, y) {
 const total = (bar) => bar.values.reduce((a, b) => a + b, 0);
 
 /** Names stand beside the bars where there is room, and else above them.
- * @param {uPlot} u @param {Pen} pen @param {Spec} spec @param {number} gutter */
-function drawBars(u, pen, spec, gutter) {
+ * @param {uPlot} u @param {Pen} pen @param {Spec} spec @param {string[]} names @param {number} gutter */
+function drawBars(u, pen, spec, names, gutter) {
   const x = (/** @type {number} */ v) => u.valToPos(v, "x", true) / uPlot.pxRatio;
   const height = gutter ? 20 : 14;
   pen.textBaseline = "middle";
@@ -201,7 +209,7 @@ function drawBars(u, pen, spec, gutter) {
     drawShape(pen, lookOf(bar), 7, nameY - 1, 1);
     pen.fillStyle = pen.strokeStyle = theme("ink");
     pen.font = `${gutter ? 14 : 12.5}px ${FAMILY}`;
-    pen.fillText(fit(pen, bar.name, (gutter || u.width) - 26), 20, nameY);
+    pen.fillText(names[i], 20, nameY);
     let from = 0;
     bar.values.forEach((value, part) => {
       if (value > 0) drawPart(pen, colourOf(bar), spec.parts ?? [], part, x(from), middle - height / 2, x(from + value) - x(from) - 1, height);
@@ -261,10 +269,13 @@ const inCSSPixels = (draw) => (u) => {
 // Charts
 
 /** @param {Chart} chart */
-function plotBars({ spec, host, width }) {
+function plotBars(chart) {
+  const { spec, host, width } = chart;
   const bars = spec.bars ?? [];
-  const longest = Math.max(...bars.map((bar) => bar.name.length));
-  const gutter = width >= 640 ? Math.min(40 + longest * 7.6, width * 0.36) : 0;
+  ruler.font = `14px ${FAMILY}`;
+  const wanted = 40 + Math.max(...bars.map((bar) => ruler.measureText(bar.name).width));
+  const gutter = width >= 640 && wanted <= width * 0.4 ? wanted : 0;
+  const names = fit(chart, bars.map((bar) => bar.name), gutter ? 14 : 12.5, (gutter || width) - 26);
   const after = Math.max(...bars.map((bar) => 14 + bar.text.length * 8.6 + 18 * (bar.marks?.length ?? 0)));
   const ends = bars.map((bar) => Math.max(total(bar), bar.high ?? 0));
   /** @type {uPlot.Options} */
@@ -277,7 +288,7 @@ function plotBars({ spec, host, width }) {
     scales: { x: scaleOptions(spec.x, ends, 0), y: { range: [0, 1] } },
     axes: [{ ...axisOptions(spec.x, false, width), grid: { show: gutter > 0, stroke: theme("rule"), width: 1 } }, { show: false }],
     series: [{}, { paths: () => null, points: { show: false } }],
-    hooks: { draw: [inCSSPixels((u, pen) => drawBars(u, pen, spec, gutter))] },
+    hooks: { draw: [inCSSPixels((u, pen) => drawBars(u, pen, spec, names, gutter))] },
   };
   return new uPlot(options, [[0, Math.max(...ends)], [0, 0]], host);
 }
@@ -287,6 +298,7 @@ function plotSeries(chart) {
   const { spec, host, width } = chart;
   const shown = (spec.series ?? []).filter((s) => !chart.hidden.has(s));
   const data = uPlot.join(shown.map((s) => [s.x.map((v) => position(spec.x, v)), s.y]));
+  const names = spec.x.names && fit(chart, spec.x.names, 12, (width - 62) / spec.x.names.length - 6);
   const levels = shown.flatMap((s) => [...s.y, ...(s.high ?? [])]).concat(spec.limit ? [spec.limit.value] : []);
   /** @type {uPlot.Options} */
   const options = {
@@ -296,7 +308,7 @@ function plotSeries(chart) {
     legend: { show: false },
     cursor: { y: false, points: { show: false }, drag: { x: false, y: false } },
     scales: { x: scaleOptions(spec.x, [...data[0]], 0.02), y: scaleOptions(spec.y, levels, 0.08) },
-    axes: [axisOptions(spec.x, false, width), axisOptions(spec.y, true, width)],
+    axes: [axisOptions({ ...spec.x, names }, false, width), axisOptions(spec.y, true, width)],
     series: [{}, ...shown.map((s) => lineOptions(spec, s))],
     hooks: { draw: [inCSSPixels((u, pen) => drawOverLines(u, pen, spec, shown))], setCursor: [(u) => readOut(chart, u, shown)] },
   };
@@ -313,7 +325,7 @@ function lineOptions(spec, s) {
   return { ...options, dash: dense ? [] : DASHES[lookOf(s)].map((n) => n * uPlot.pxRatio) };
 }
 
-/** Shows each series' point nearest to the cursor.
+/** Shows each series' point nearest to the cursor, and where that is if it is not under it.
  * @param {Chart} chart @param {uPlot} u @param {Series[]} shown */
 function readOut({ spec, readout }, u, shown) {
   const { idx, left } = u.cursor;
@@ -324,8 +336,10 @@ function readOut({ spec, readout }, u, shown) {
   for (const s of shown) {
     const distances = s.x.map((v) => Math.abs(u.valToPos(position(spec.x, v), "x") - u.valToPos(at, "x")));
     const nearest = distances.reduce((a, b) => Math.min(a, b));
-    const value = `${number(s.y[distances.indexOf(nearest)])} ${spec.y.unit?.split(" ")[0] ?? ""}`;
-    if (nearest < 16) readout.append(element("p", "", keyCanvas(seriesKey(spec, s)), s.name, element("b", "", value)));
+    const i = distances.indexOf(nearest);
+    const [own, value] = [label(spec.x, position(spec.x, s.x[i]), number), `${number(s.y[i])} ${spec.y.unit?.split(" ")[0] ?? ""}`];
+    const where = own === label(spec.x, at, number) ? [] : [element("small", "", ` at ${own}`)];
+    if (nearest < 16) readout.append(element("p", "", keyCanvas(seriesKey(spec, s)), s.name, element("b", "", value), ...where));
   }
   const onLeft = left > u.over.clientWidth / 2;
   Object.assign(readout.style, { left: onLeft ? "50px" : "", right: onLeft ? "" : "4px" });
@@ -395,20 +409,34 @@ function draw(chart, width) {
   chart.width = width;
   if (width === 0) return;
   replot(chart);
-  chart.legend.replaceChildren(...keysOf(chart.spec).map((key) => legendEntry(chart, key)));
+  chart.legend.replaceChildren(...keysOf(chart.spec).map((key) => legendEntry(chart, key)), ...chart.numbered.map((name) => element("span", "", name)));
 }
 
 /** @param {Spec} spec */
 const unitOf = (spec) => [spec.y.unit, spec.y.scale && "log scale"].filter(Boolean).join(", ");
 
-/** Saves the chart as a PNG that stands alone: with its title, its key and its warnings.
+/** What a reader of the chart alone must know: its group, its load, and every warning of that group or of the run.
+ * @param {HTMLElement} figure */
+function contextOf(figure) {
+  const [block, group] = [figure.closest(".block"), figure.closest(".group")];
+  const texts = (/** @type {Element | null} */ within, /** @type {string} */ selector) => [...(within?.querySelectorAll(selector) ?? [])].map((e) => e.textContent ?? "");
+  const notes = [...document.querySelectorAll("header .notes li"), ...(group ?? document).querySelectorAll(".notes li")];
+  return [
+    [...texts(group, "h2"), ...texts(group ?? document.body, group ? ".subtitle" : "main > .subtitle")].join(": "),
+    ...texts(block, ".caption"),
+    ...new Set(notes.map((li) => `[${li.firstChild?.textContent}] ${li.lastChild?.textContent}`)),
+    ...texts(document.body, "header .partial"),
+    texts(document.body, ".brand > *").join(" · "),
+  ];
+}
+
+/** Saves the chart as a PNG that stands alone.
  * @param {Chart} chart */
-function save({ spec, plot, hidden, figure }) {
+function save({ spec, plot, hidden, figure, numbered }) {
   if (!plot) return;
   const keys = keysOf(spec).filter((key) => !key.series || !hidden.has(key.series));
-  const notes = [...(figure.closest(".block")?.querySelectorAll(".notes li") ?? [])].map((li) => `[${li.firstChild?.textContent}] ${li.lastChild?.textContent}`);
   const perLine = Math.floor(plot.width / 7);
-  const lines = [...notes, document.querySelector("header .partial")?.textContent ?? ""].flatMap((note) => note.match(new RegExp(`\\S.{0,${perLine}}(?=\\s|$)|\\S+`, "g")) ?? []);
+  const lines = [...numbered, ...contextOf(figure)].flatMap((text) => text.match(new RegExp(`\\S.{0,${perLine}}(?=\\s|$)|\\S{1,${perLine}}`, "g")) ?? []);
   const image = canvasOf(plot.width + 40, plot.height + 64 + 18 * (keys.length + lines.length), (pen) => {
     pen.fillStyle = theme("card");
     pen.fillRect(0, 0, pen.canvas.width, pen.canvas.height);
@@ -422,7 +450,7 @@ function save({ spec, plot, hidden, figure }) {
       pen.save();
       key.draw(pen);
       pen.restore();
-      pen.fillText(key.name, KEY_WIDTH + 8, 10);
+      pen.fillText(key.name, KEY_WIDTH + 8, 10, plot.width - KEY_WIDTH);
       pen.translate(0, 18);
     }
     for (const [i, line] of lines.entries()) pen.fillText(line, 0, 10 + 18 * i, plot.width);
@@ -450,7 +478,7 @@ function setUp(figure) {
   const spec = JSON.parse(figure.querySelector("script")?.textContent ?? "");
   const [host, legend, readout] = [element("div", "plot"), element("div", "legend"), element("div", "readout")];
   /** @type {Chart} */
-  const chart = { figure, spec, host, legend, readout, hidden: new Set(), width: 0 };
+  const chart = { figure, spec, host, legend, readout, hidden: new Set(), width: 0, numbered: [] };
   if (spec.bars) {
     Object.assign(host, { role: "img", ariaLabel: `${spec.title}: ${spec.bars.map((bar) => `${bar.name} ${bar.text}`).join(", ")}` });
   } else {
@@ -467,6 +495,19 @@ function setUp(figure) {
   return chart;
 }
 
+for (const text of document.querySelectorAll("pre.copy")) {
+  const button = element("button", "", "Copy");
+  button.onclick = async () => {
+    // Where the clipboard is out of reach, as on a plain http:// page, the text is left selected.
+    getSelection()?.selectAllChildren(text);
+    await navigator.clipboard?.writeText(text.textContent ?? "");
+    button.textContent = navigator.clipboard ? "Copied" : "Selected";
+  };
+  const box = element("div", "copyable");
+  text.replaceWith(box);
+  box.append(text, button);
+}
+
 const charts = [...document.querySelectorAll("figure")].map(setUp);
 
 /** Widths are all read before anything is drawn, so the page is laid out once.
@@ -481,9 +522,10 @@ function refresh(all) {
 /** @type {HTMLDetailsElement[]} */
 let unfolded = [];
 
-/** @param {boolean} printing */
+/** Groups are unfolded for paper. A config is printed only if the reader has opened it.
+ * @param {boolean} printing */
 function setPrinting(printing) {
-  if (printing) unfolded = [...document.querySelectorAll("details")].filter((details) => !details.open);
+  if (printing) unfolded = [...document.querySelectorAll("details")].filter((details) => details.matches(".group:not([open])"));
   for (const details of unfolded) details.open = printing;
   document.documentElement.classList.toggle("printing", printing);
   refresh(true);

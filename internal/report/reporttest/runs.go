@@ -167,11 +167,13 @@ func Tune() *record.Run {
 	g.Baseline, g.Proxied, g.Verdict = "shop/nginx-http", nil, record.Verdict{Kind: record.Winner, Best: []string{"shop/nginx-http-unix"}}
 	run.Groups = []record.Group{g}
 	run.Tune = &record.Tune{Outcome: "gain", Summary: "A unix socket and an upstream pool give 4.00× the throughput.", Start: g.Baseline, Best: g.Verdict.Best[0],
-		Changes: map[string]string{"link": "http-unix", "pool": "128"}, Gain: around(4, 0.02)}
+		Changes: map[string]string{"link": "http-unix", "pool": "128"}, From: map[string]string{"link": "http", "pool": "0"}, Gain: around(4, 0.02),
+		Edits: []record.Edit{{Where: "nginx.conf", Remove: []string{"server 127.0.0.1:65534;"}, Add: []string{"server unix:/app.sock;", "keepalive 128;"}}}}
 	for round, field := range []int{8, 4, 2} {
 		for i := range field {
 			run.Tune.Trials = append(run.Tune.Trials, record.Trial{Round: round + 1, Name: fmt.Sprintf("candidate-%d", i+1),
-				Settings: map[string]string{"pool": fmt.Sprint(128 >> i)}, RPS: n.about(30_000/(1+0.3*float64(i)), 0.03), Ratio: 1.2 / (1 + 0.3*float64(i)), Kept: i < field/2})
+				Settings: map[string]string{"pool": fmt.Sprint(128 >> i)}, RPS: n.about(30_000/(1+0.3*float64(i)), 0.03), Ratio: 1.2 / (1 + 0.3*float64(i)), Kept: i < field/2,
+				Against: []string{"start", "start", "link=http-unix"}[round]})
 		}
 	}
 	return run

@@ -1,6 +1,7 @@
 package keeper
 
 import (
+	"bytes"
 	"errors"
 	"fmt"
 	"os"
@@ -101,7 +102,10 @@ func (l *Log) String() string {
 	l.drain()
 	tail := l.tail[max(0, len(l.tail)-tailBytes):]
 	if dropped := l.total - int64(len(l.head)+len(tail)); dropped > 0 {
-		return fmt.Sprintf("%s\n[%d bytes left out]\n%s", l.head, dropped, tail)
+		// A line that was cut may hold half a secret, or one without its name.
+		head := l.head[:bytes.LastIndexByte(l.head, '\n')+1]
+		_, whole, _ := bytes.Cut(tail, []byte("\n"))
+		return fmt.Sprintf("%s[%d bytes left out]\n%s", head, l.total-int64(len(head)+len(whole)), whole)
 	}
 	return string(l.head) + string(tail)
 }
@@ -109,15 +113,12 @@ func (l *Log) String() string {
 // terminalCodes are colours, cursor movements and other control characters.
 var terminalCodes = regexp.MustCompile(`\x1b\[[0-9;?]*[ -/]*[@-~]|[\x00-\x08\x0b-\x1f\x7f-\x9f]`)
 
-// Tail returns the last n lines that are not blank, made safe to print.
+// Tail returns the last n lines that are not blank, made safe to print. They
+// are whole, since a secret in them has yet to be masked.
 func (l *Log) Tail(n int) []string {
-	const longest = 400
 	var lines []string
 	for line := range strings.Lines(terminalCodes.ReplaceAllString(l.String(), "")) {
-		if line = strings.TrimRight(line, " \t\n"); len(line) > longest {
-			line = line[:longest] + "..."
-		}
-		if line != "" {
+		if line = strings.TrimRight(line, " \t\n"); line != "" {
 			lines = append(lines, strings.ToValidUTF8(line, "?"))
 		}
 	}

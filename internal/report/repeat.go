@@ -1,0 +1,119 @@
+package report
+
+import (
+	"fmt"
+	"maps"
+	"path/filepath"
+	"slices"
+	"strings"
+
+	"github.com/servebench/servebench/internal/format"
+	"github.com/servebench/servebench/internal/record"
+)
+
+func (b *builder) repeat() {
+	run, host, r := b.run, b.run.Host, &b.doc.Repeat
+	r.Command = verbatim(repeatCommand(run))
+	r.Masked = strings.Contains(string(r.Command), record.Mask)
+	add := func(label string, known bool, value string) {
+		if known && value != "" {
+			r.Facts = append(r.Facts, fact{Label: label, Value: value})
+		}
+	}
+	add("Seed", run.Kind != record.KindLoad, itoa(run.Seed))
+	add("Took", run.ElapsedS > 0, format.Seconds(run.ElapsedS))
+	add("Versions", true, pairs(run.Versions, " "))
+	add("System", true, join(" ", host.OS, host.Kernel, host.Arch))
+	add("Processor", host.CPUs > 0, join(", ", format.Plural(host.CPUs, "CPU"), host.CPUModel))
+	add("CPU quota", host.CPUQuota > 0, format.Number(host.CPUQuota)+" cores")
+	add("Memory", host.MemoryBytes > 0, format.Bytes(host.MemoryBytes))
+	add("Open files", host.OpenFiles > 0, format.Count(host.OpenFiles))
+	add("Generator", true, host.Engine)
+	add("Generator's CPUs", true, cpuList(host.GeneratorCPUs))
+	add("Servers' CPUs", true, cpuList(host.ServerCPUs))
+	add("Sysctls", true, pairs(host.Sysctls, "="))
+	if f := run.StudyFile; f != nil && f.Text == "" {
+		add("Study", true, f.Path+" is left out, since it is long or may hold a secret. Keep secrets in the environment, as ${NAME}.")
+	}
+	b.apps()
+
+	seen := map[string]bool{}
+	for _, g := range run.Groups {
+		for _, c := range g.Contenders {
+			for _, name := range slices.Sorted(maps.Keys(c.Configs)) {
+				if text := c.Configs[name]; !seen[text] {
+					seen[text] = true
+					r.Files = append(r.Files, file{name, join(", ", c.Name, b.groupName(g.Name)), verbatim(text)})
+				}
+			}
+		}
+	}
+}
+
+// apps adds what a study file said, which the command alone does not show.
+func (b *builder) apps() {
+	if b.run.Study == nil {
+		return
+	}
+	var facts []fact
+	add := func(label, value string) {
+		if value != "" && !slices.ContainsFunc(facts, func(f fact) bool { return f.Label == label && f.Value == value }) {
+			facts = append(facts, fact{Label: label, Value: value})
+		}
+	}
+	for _, g := range b.run.Study.Groups {
+		add("Headers", strings.Join(g.Request.Headers, ", "))
+		for _, c := range g.Contenders {
+			add("App "+c.App.Name, join(" ", exports(c.App.Env), c.App.Command, c.App.URL))
+		}
+	}
+	b.doc.Repeat.Facts = append(b.doc.Repeat.Facts, facts...)
+}
+
+// exports sets variables in a shell, for all of a command that follows.
+func exports(env map[string]string) string {
+	words := []string{"export"}
+	for _, name := range slices.Sorted(maps.Keys(env)) {
+		words = append(words, name+"="+format.Command([]string{env[name]}))
+	}
+	return when(len(env) > 0, strings.Join(words, " ")+";")
+}
+
+// repeatCommand starts a new run with the same seed. It writes the study file first, where that is missing.
+func repeatCommand(run *record.Run) string {
+	var args []string
+	seeded := run.Kind == record.KindLoad
+	for i := 0; i < len(run.Command); i++ {
+		switch flag, _, valued := strings.Cut(run.Command[i], "="); flag {
+		case "--out": // its directory is taken
+			if !valued {
+				i++
+			}
+		case "--resume":
+		default:
+			args, seeded = append(args, run.Command[i]), seeded || flag == "--seed"
+		}
+	}
+	if !seeded && len(args) > 1 {
+		args = slices.Insert(args, 2, "--seed", itoa(run.Seed))
+	}
+	f := run.StudyFile
+	if f == nil || f.Text == "" {
+		return format.Command(args)
+	}
+	name := f.Path
+	if i := slices.Index(args, name); i >= 0 && strings.HasPrefix(name, "/dev/") { // it came through a pipe
+		name = fmt.Sprintf("study-%d.yaml", run.Seed)
+		args[i] = name
+	}
+	end := "END"
+	for strings.Contains(f.Text, end) {
+		end += "_"
+	}
+	file := format.Command([]string{name})
+	write := "cat >" + file
+	if dir := filepath.Dir(name); dir != "." {
+		write = fmt.Sprintf("{ mkdir -p %s && %s; }", format.Command([]string{dir}), write)
+	}
+	return fmt.Sprintf("[ -e %s ] || %s <<'%s'\n%s\n%[3]s\n%[5]s", file, write, end, strings.TrimSuffix(f.Text, "\n"), format.Command(args))
+}
