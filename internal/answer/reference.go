@@ -92,7 +92,7 @@ func (r *Reference) Changing() bool { return r.loose && !r.described }
 
 // Encoding is the Content-Encoding of the first response, or "" if it has none.
 func (r *Reference) Encoding() string {
-	if value := strings.ToLower(header(r.First(), "Content-Encoding")); value != "identity" {
+	if value := strings.ToLower(r.First().Get("Content-Encoding")); value != "identity" {
 		return value
 	}
 	return ""
@@ -100,7 +100,7 @@ func (r *Reference) Encoding() string {
 
 // ContentType is the media type of the first response, without parameters.
 func (r *Reference) ContentType() string {
-	mediaType, _, _ := strings.Cut(header(r.First(), "Content-Type"), ";")
+	mediaType, _, _ := strings.Cut(r.First().Get("Content-Type"), ";")
 	return cmp.Or(strings.ToLower(strings.TrimSpace(mediaType)), "none")
 }
 

@@ -26,22 +26,13 @@ func newSample(r *load.Response) sample {
 	if r.Truncated {
 		return s
 	}
-	plain, err := load.Decode(header(r, "Content-Encoding"), r.Body)
+	plain, err := load.Decode(r.Get("Content-Encoding"), r.Body)
 	if err != nil {
 		s.raw, s.corrupt = true, !errors.Is(err, load.ErrTooLong)
 		return s
 	}
 	s.body, s.length = plain, int64(len(plain))
 	return s
-}
-
-func header(r *load.Response, name string) string {
-	for _, h := range r.Header {
-		if strings.EqualFold(h.Name, name) {
-			return h.Value
-		}
-	}
-	return ""
 }
 
 func sameBody(a, b sample) bool { return a.length == b.length && bytes.Equal(a.body, b.body) }

@@ -12,6 +12,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/progress"
@@ -141,7 +142,7 @@ func (f *loadFlags) neverRan(run *record.Run, plan loadPlan, err error) error {
 	if failure.Cause == load.CauseDescriptors {
 		return usage(err)
 	}
-	err = fmt.Errorf("%s\n%s", record.MaskText(err.Error()), loadAdvice(failure.Cause))
+	err = fmt.Errorf("%s\n%s", record.MaskText(err.Error()), finding.Advice(&load.Result{}, failure.Cause, 0))
 	if len(f.generator.prefixes) > 0 {
 		err = fmt.Errorf("%w The generator's machine must reach that address; localhost there is its own", err)
 	}

@@ -7,6 +7,7 @@ import (
 	"strconv"
 	"time"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/load"
@@ -25,7 +26,8 @@ func loadRecord(plan loadPlan, r *generator.Result) *record.LoadResult {
 		Series:       record.PointsOf(r.Series),
 	}
 	for cause := range r.Errors {
-		saved.Examples[string(cause)], saved.Advice[string(cause)] = r.FirstError[cause], loadAdvice(cause)
+		saved.Examples[string(cause)] = r.FirstError[cause]
+		saved.Advice[string(cause)] = finding.Advice(&r.Result, cause, plan.config.Targets[0].Expect.Status)
 	}
 	if plan.openLoop() {
 		saved.Rate, saved.RateEnd = plan.burst.Rate, plan.burst.RateEnd
@@ -51,15 +53,6 @@ func loadRecord(plan loadPlan, r *generator.Result) *record.LoadResult {
 		saved.Generators = append(saved.Generators, cost)
 	}
 	return saved
-}
-
-// loadAdvice adds the flags to a cause's next step, since package load knows of none.
-func loadAdvice(cause load.Cause) string {
-	return cause.Advice() + map[load.Cause]string{
-		load.CauseTLS:     " See --ca-file and --insecure.",
-		load.CauseTimeout: " See -c, -R and --timeout.",
-		load.CauseStatus:  " See -H and --expect-status.",
-	}[cause]
 }
 
 func (p loadPlan) openLoop() bool { return p.burst.Rate > 0 || p.burst.RateEnd > 0 }

@@ -6,6 +6,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
@@ -37,7 +38,7 @@ func loadWarnings(plan loadPlan, r *generator.Result, info generator.Info, err e
 	}
 	redirects := r.Status[301] + r.Status[302] + r.Status[303] + r.Status[307] + r.Status[308]
 	if plan.config.Targets[0].Expect.Status == 0 && redirects*2 > r.Requests {
-		warnings.Add(warning.Redirects.With(share(redirects)))
+		warnings.Add(warning.Redirects.With(share(redirects), finding.To(r.Location)))
 	}
 	if plan.openLoop() {
 		p99, lag := r.Latency.Quantile(0.99), r.SendLag.Quantile(0.99)

@@ -18,7 +18,8 @@ func HiddenDrops(dropped, requests int64) string {
 }
 
 // Failures says what went wrong in r, and what to do about its most common cause.
-func Failures(r *load.Result) string {
+// expected is the status that the user asked for, or 0.
+func Failures(r *load.Result, expected int) string {
 	causes := slices.Sorted(maps.Keys(r.Errors))
 	causes = slices.DeleteFunc(causes, func(c load.Cause) bool { return r.Errors[c] == 0 })
 	slices.SortStableFunc(causes, func(a, b load.Cause) int { return int(r.Errors[b] - r.Errors[a]) })
@@ -33,5 +34,5 @@ func Failures(r *load.Result) string {
 	if example := r.FirstError[causes[0]]; example != "" {
 		text += ": " + example
 	}
-	return text + ". " + causes[0].Advice()
+	return text + ". " + Advice(r, causes[0], expected)
 }

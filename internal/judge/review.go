@@ -94,7 +94,7 @@ func (ev *Evidence) reviewOpenLoop(e *Entry, warn func(warning.Warning)) {
 	case float64(open.OK) < record.HeldRate*due:
 		warn(warning.RateNotHeld.With(100*float64(open.OK)/due, ev.Rate))
 	case float64(open.Failed) > MostFailures*due:
-		warn(warning.OpenLoopFailures.With(ev.Rate, finding.Failures(&open)))
+		warn(warning.OpenLoopFailures.With(ev.Rate, finding.Failures(&open, ev.Group.Request.ExpectStatus)))
 	}
 }
 

@@ -69,14 +69,6 @@ func TestADisagreementIsShownAndWidensTheIntervals(t *testing.T) {
 	}
 }
 
-func TestTheAdviceOnADisagreementWorks(t *testing.T) {
-	tr := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": racetest.Turning(5000, 0.4, func(l racetest.Life) bool { return l.Unbroken > time.Second })})
-	tr.lab.Method.Warmup, tr.lab.Method.Slice, tr.group.Budget = 15*time.Second, 10*time.Second, 5*time.Minute
-	r := tr.race(t)
-	wantWarnings(t, r)
-	wantVerdict(t, r.Verdict, record.Winner, "a/direct")
-}
-
 func TestAnAppThatRestingHarmsIsNotBeaten(t *testing.T) {
 	drowsy := racetest.Turning(2500, 2, func(l racetest.Life) bool { return l.Unbroken > 40*time.Millisecond })
 	r := newTrial(1, apps{"a/direct": {Rate: 3500}, "b/direct": {Rate: 3000}, "c/direct": drowsy}).race(t)

@@ -217,8 +217,8 @@ func (l *Lane) DropFor(r *load.Result) {
 	// A dying process closes its sockets a moment before its exit is seen.
 	l.field.lab.Machine.Sleep(100 * time.Millisecond)
 	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody] == 0 {
-		l.Drop(record.StatusFailed, "stopped answering: "+finding.Failures(r))
+		l.Drop(record.StatusFailed, "stopped answering: "+finding.Failures(r, l.field.Group.Request.ExpectStatus))
 		return
 	}
-	l.Drop(record.StatusInvalid, finding.Failures(r))
+	l.Drop(record.StatusInvalid, finding.Failures(r, l.field.Group.Request.ExpectStatus))
 }

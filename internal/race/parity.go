@@ -6,10 +6,10 @@ import (
 	"fmt"
 	"net/http"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/answer"
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -102,38 +102,24 @@ func (l *Lane) makeReference(samples []*load.Response) {
 	// The status is judged by the earliest, so that a server that fails later is seen to fail under load.
 	usual, _ := answer.Commonest(samples[:min(len(samples), firstSamples)], func(a, b *load.Response) bool { return a.Status == b.Status })
 	samples = slices.DeleteFunc(samples, func(s *load.Response) bool { return s.Status != usual.Status })
+	refusal := finding.Refusal{Status: usual.Status, Said: string(readable(usual)), Location: usual.Get("Location")}
 	switch status := usual.Status; {
 	case request.ExpectStatus != 0 && status != request.ExpectStatus:
-		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d, not the expected %d", status, request.ExpectStatus))
+		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d, not the expected %d. %s", status, request.ExpectStatus, refusal.Advice()))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusBadRequest:
-		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %.48q. %s", status, readable(usual), statusAdvice(status)))
+		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %.48q. %s", status, record.MaskAnswer(l.field.Group, refusal.Said), refusal.Advice()))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusMultipleChoices && status != http.StatusNotModified:
-		l.field.Warnings.Add(warning.Redirect.With(status), l.Name())
+		l.field.Warnings.Add(warning.Redirect.With(status, finding.To(refusal.Location)), l.Name())
 	}
 	l.entry.ref = answer.New(samples, request.ExpectBody != "")
 }
 
 // readable is a response's body, decoded if it can be.
 func readable(r *load.Response) []byte {
-	for _, h := range r.Header {
-		if strings.EqualFold(h.Name, "Content-Encoding") {
-			plain, _ := load.Decode(h.Value, r.Body) // without it, the status still says enough
-			return plain
-		}
-	}
-	return r.Body
-}
-
-func statusAdvice(status int) string {
-	switch {
-	case status == http.StatusUnauthorized || status == http.StatusForbidden:
-		return "Pass credentials with -H 'Authorization: ...'."
-	case status >= http.StatusInternalServerError:
-		return "See its log; if it is still starting, pass --ready PATH."
-	}
-	return "Check --path and -m, and whether it needs -H 'Host: ...'."
+	plain, _ := load.Decode(r.Get("Content-Encoding"), r.Body) // without it, the status still says enough
+	return plain
 }
 
 // checkReference drops a contender that has come back from a restart with another answer.

@@ -128,7 +128,7 @@ func (f *Field) restBeaten() {
 func (f *Field) DropFailing() {
 	for _, e := range f.entries {
 		if e.failsBeyond(1) {
-			e.drop(record.StatusInvalid, finding.Failures(&e.Total), e.lastLog)
+			e.drop(record.StatusInvalid, finding.Failures(&e.Total, f.Group.Request.ExpectStatus), e.lastLog)
 		}
 	}
 }

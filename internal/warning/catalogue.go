@@ -76,7 +76,7 @@ var (
 
 // About the answers.
 var (
-	Redirect    = listed("redirect", "The answer is a %d redirect, often to a login page, and the redirect is what was measured. Give the final --path, or credentials with -H.")
+	Redirect    = listed("redirect", "The answer is a %d redirect%s, and the redirect is what was measured. Give the final --path, or credentials with -H.")
 	BodyChanges = listed("body-changes", "The body changes between requests, so an error that fits what varies would pass. Each response was checked for %s. "+
 		"To check for a text in every body, pass --expect-body.")
 	AppsDiffer    = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
@@ -122,7 +122,7 @@ var (
 	SourcePorts      = listed("source-ports", "%s could not be sent. %s")
 	NeverAnswered    = listed("starved", "%s of %s starved: never answered, while the others were. Raise the server's limit on connections or workers, or lower -c.")
 	Resent           = listed("resent", "%s had to be sent again, because the server closed a kept connection without saying so. Check its keep-alive settings, or use --no-keepalive.")
-	Redirects        = listed("redirects", "%s of the responses were redirects, often to a login page, and are not followed. Use the final URL, or give --expect-status.")
+	Redirects        = listed("redirects", "%s of the responses were redirects%s, which are not followed. Use the final URL, or give --expect-status.")
 	RateUnsent       = rateNotReached("%s fell due and found no free connection by the end, so the true latency is higher still. Lower -R, or raise -c.")
 	RateFailed       = rateNotReached("Failed requests do not count; fix their cause, or lower -R.")
 	RateWaited       = rateNotReached("The latency includes the time that requests waited. Lower -R, or raise -c.")

@@ -8,6 +8,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 
 MODE = sys.argv[1] if len(sys.argv) > 1 else "plain"
 COUNT = itertools.count(1)
+STARTED = time.monotonic()
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -28,6 +29,10 @@ class Handler(BaseHTTPRequestHandler):
             if self.headers["Host"] != "shop.test" or self.path != "/items?page=2":
                 return 404, "no such page"
             return 200, f'{{"id": {count}, "at": {time.time()}, "ok": true}}'
+        if MODE == "starting" and time.monotonic() < STARTED + 6:
+            return 503, "starting\n"
+        if MODE == "by-via" and self.headers["X-Forwarded-For"]:
+            return 200, "Hello from behind a proxy\n"
         if count > 20 and MODE == "dies":
             print("out of cheese", flush=True)
             os._exit(3)

@@ -1,0 +1,38 @@
+package capacity
+
+import (
+	"regexp"
+	"strings"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/race/racetest"
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
+	"github.com/servebench/servebench/internal/warning/warningtest"
+)
+
+func TestAdviceWorks(t *testing.T) {
+	find := func(g study.Group, generatorRate float64) Result {
+		app := racetest.App{Rate: 400, Delay: 10 * time.Millisecond}
+		result, err := simulate(t.Context(), t, &racetest.World{GeneratorRate: generatorRate}, g, Options{SLO: mustSLO(t, "p99.9<20ms")}, app)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result
+	}
+	for advice, result := range map[string]Result{"raise -c": find(study.Group{Connections: 2}, 0), "add a --generator": find(study.Group{}, 300)} {
+		if c := result.Capacities[0]; !strings.Contains(c.Summary, advice) {
+			t.Errorf("no %q in %s", advice, c.Summary)
+		}
+	}
+	hasty := find(study.Group{Connections: 16}, 600)
+	if len(hasty.Warnings) != 1 || !warningtest.Is(hasty.Warnings[0], warning.ShortWindows) || hasty.Capacities[0].Outcome != record.CapacityFound {
+		t.Fatalf("with both followed: %+v, %s", hasty.Warnings, hasty.Capacities[0].Summary)
+	}
+	budget, err := time.ParseDuration(regexp.MustCompile(`--budget to (\w+)`).FindStringSubmatch(hasty.Warnings[0].Message)[1])
+	if advised := find(study.Group{Connections: 16, Budget: budget}, 600); err != nil || len(advised.Warnings) > 0 {
+		t.Errorf("with a budget of %v: %v, %+v", budget, err, advised.Warnings)
+	}
+}
