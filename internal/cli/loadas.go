@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -89,7 +90,10 @@ func (f *loadFlags) planAs(cmd *cobra.Command, args []string) (p loadPlan, err e
 	return p, nil
 }
 
-func overTLS(t load.Target) bool { return strings.HasPrefix(strings.ToLower(t.URL), "https:") }
+func overTLS(t load.Target) bool {
+	e, _ := endpoint.Parse(t.URL) // a bad URL is refused when the config is checked
+	return e.TLS()
+}
 
 func lineConfig(line dialect.Line) (config load.Config, err error) {
 	request := study.Request{Method: line.Method, Body: []byte(line.Body), Timeout: line.Timeout, Insecure: line.Insecure, CAFile: line.CAFile}

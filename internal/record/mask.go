@@ -133,11 +133,12 @@ func (m *masker) study(s *study.Study) {
 }
 
 func (m *masker) sweep(name string, values []string) {
+	if len(values) < 2 {
+		return
+	}
 	for i, value := range values {
-		if len(values) > 1 {
-			m.swept[value] = sweptValue{name, i + 1}
-			m.swept[authScheme.ReplaceAllString(value, "")] = m.swept[value]
-		}
+		m.swept[value] = sweptValue{name, i + 1}
+		m.swept[authScheme.ReplaceAllString(value, "")] = m.swept[value]
 	}
 }
 

@@ -40,9 +40,12 @@ func startedHere(run *record.Run) bool {
 // keepReceipt writes the receipt of a comparison, and returns what removes it. A run that
 // gets none still resumes by its command, so a cache that cannot be written to is no error.
 func keepReceipt(run *record.Run) (remove func()) {
-	path, err := receipt(run)
 	// The digest of a plan with secrets would let them be guessed.
-	if err != nil || run.Kind != record.KindCompare || record.LacksValues(record.Masked(run).Study) {
+	if run.Kind != record.KindCompare || record.LacksValues(record.Masked(run).Study) {
+		return func() {}
+	}
+	path, err := receipt(run)
+	if err != nil {
 		return func() {}
 	}
 	_ = os.MkdirAll(filepath.Dir(path), 0o700)
