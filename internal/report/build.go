@@ -129,6 +129,9 @@ func (b *builder) meta() {
 	if run.Study != nil {
 		b.doc.About = run.Study.Description
 	}
+	if b.doc.About == "" && run.Kind == record.KindCompare {
+		b.doc.About = compared(run.Groups)
+	}
 	if run.Study != nil && run.Study.Name != "" {
 		b.doc.Meta = append(b.doc.Meta, run.Study.Name)
 	}

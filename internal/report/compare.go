@@ -45,12 +45,39 @@ func (b *builder) compare() {
 		b.doc.Context = notCounted(groups)
 		b.addSection(section{Summary: true, Blocks: []*block{b.overview(), b.sweeps()}})
 	}
+	if b.run.Gate == nil && len(groups) > 0 && slices.ContainsFunc(groups[0].Contenders, func(c record.Contender) bool { return isBest(groups[0], c.Name) }) {
+		b.doc.Next = "'servebench export RUN' writes the config and the units to deploy a contender."
+	}
 	if gate := b.run.Gate; gate != nil {
 		b.doc.Context = append(b.doc.Context, b.doc.Verdict)
 		b.conclude(cmp.Or(gate.Summary, "The gate's outcome: "+gate.Outcome+"."), gate.Outcome)
 		b.doc.Badge = "gate " + b.doc.Badge
 		b.addSection(section{Summary: true, Blocks: []*block{b.gate(gate)}})
 	}
+}
+
+// compared stands in for a description that the study lacks.
+func compared(groups []record.Group) string {
+	if len(groups) == 0 {
+		return ""
+	}
+	var apps, ways []string
+	add := func(list *[]string, item string) {
+		if item != "" && !slices.Contains(*list, item) {
+			*list = append(*list, item)
+		}
+	}
+	for _, c := range groups[0].Contenders {
+		add(&apps, c.App)
+		if len(c.Path) > 0 {
+			add(&ways, cmp.Or(when(c.Path[0].Tier == "proxy", "behind "+c.Path[0].Program), "directly"))
+		}
+	}
+	if len(apps) == 0 || len(ways) == 0 {
+		return ""
+	}
+	return fmt.Sprintf("%s, served %s, under the same load on one machine. A contender's name is its app, and then the way to it.",
+		strings.Join(apps, " and "), strings.Join(ways, " and "))
 }
 
 func groupTitle(g record.Group, i int) string { return cmp.Or(g.Name, "Group "+itoa(i+1)) }

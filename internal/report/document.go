@@ -18,8 +18,8 @@ type document struct {
 	Tone    tone
 	Partial string
 	Meta    []string
-	// About is the study's own description.
-	About string
+	// About says what was compared, and Next what to do with the result. Only the page has them.
+	About, Next string
 	// Notes are the warnings that belong to no figure.
 	Notes    []note
 	Sections []section

@@ -50,3 +50,12 @@ func TestTuneSetsOnlyRatiosToOneBaselineOnAnAxis(t *testing.T) {
 		t.Error("the table contradicts the verdict")
 	}
 }
+
+func TestAStrangerIsToldWhatWasComparedAndWhatToDo(t *testing.T) {
+	run := reporttest.Compare()
+	mustContain(t, firstScreen(t, run), "hello and stdlib and broken, served directly and behind nginx", "servebench export")
+	run.Groups[0].Verdict.Kind = record.Undecided
+	if strings.Contains(firstScreen(t, run), "servebench export") {
+		t.Error("an undecided race says to deploy")
+	}
+}

@@ -93,7 +93,7 @@ func trials(tune *record.Tune) *block {
 			charts = append(charts, &chart{Title: title, Kind: "bars", Wide: true})
 		}
 		c := charts[len(charts)-1]
-		c.Bars = append(c.Bars, bar{Name: trial.Name, Variant: variant, Values: []float64{short(trial.Ratio)}, Text: format.Ratio(trial.Ratio) + when(variant == 1, ", "+fate.Text)})
+		c.Bars = append(c.Bars, bar{Name: trial.Name, Variant: variant, Values: []float64{short(trial.Ratio)}, Text: format.Ratio(trial.Ratio) + when(variant == 1, ", kept")})
 	}
 	if n := len(last) - maxTrials; n > 0 {
 		k.Lines = []string{"And " + format.Count(n) + " more; servebench report --format csv lists every trial."}
