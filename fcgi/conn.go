@@ -44,6 +44,7 @@ type conn struct {
 	midRecord bool
 	closing   bool // take no more requests, and close after the last
 	unread    bool // a request ended before its body did
+	owed      bool // the rest of that body has yet to come
 	peerDone  bool // the peer has closed its side
 	closed    bool
 	forgotten bool
@@ -118,6 +119,7 @@ func (c *conn) remove(r *request, why error) {
 	c.requests = slices.Delete(c.requests, i, i+1)
 	c.closing = c.closing || !r.keepConn
 	c.unread = !r.stdinDone
+	c.owed = c.unread && !errors.Is(why, ErrRequestAborted)
 }
 
 // runInline runs r's handler on the reader's goroutine, and reports whether

@@ -34,6 +34,8 @@ func (c *conn) armRead() {
 		wait := lim.idle
 		if c.midRecord || c.lastID == 0 || c.closing {
 			wait = lim.header
+		} else if c.owed && lim.stall > 0 {
+			wait = lim.stall
 		}
 		if d := c.srv.drain.Load(); d != nil && (wait < 0 || d.grace < wait) {
 			wait = max(d.grace, 1)

@@ -113,6 +113,7 @@ func (c *conn) handleRecord(h header) error {
 	c.mu.Lock()
 	r, shared := c.find(h.id), len(c.requests) > 1
 	c.midRecord = c.midRecord && c.in.Buffered() < h.length+h.padding
+	c.owed = c.owed && (h.kind != typeStdin || h.length > 0)
 	c.mu.Unlock()
 	switch {
 	case h.kind == typeBeginRequest && r != nil:
@@ -252,7 +253,7 @@ func (c *conn) readStdin(r *request, n int, shared bool) error {
 		return err
 	case n == 0:
 		c.mu.Lock()
-		r.stdinDone = true
+		r.stdinDone, c.owed = true, false
 		c.mu.Unlock()
 		if r.body != nil {
 			r.body.finish(io.EOF)

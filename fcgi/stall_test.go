@@ -132,3 +132,18 @@ func TestTemporaryFilesShareOneBound(t *testing.T) {
 		second.expect(1, "200", "false")
 	})
 }
+
+func TestAnUploadThatWasAnsweredEarlyMayNotStallEither(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		s := &Server{Handler: http.NotFoundHandler()}
+		dial := start(t, s)
+		stalled, finished := dial(), dial()
+		for _, p := range []*peer{stalled, finished} {
+			p.send(opening(1, "/"))
+			p.reply()
+		}
+		finished.send(endOf(typeStdin, 1))
+		equal(t, "connections after a stall", openAt(s, time.Now().Add(65*time.Second)), 1)
+		stalled.expectClosed()
+	})
+}

@@ -29,19 +29,18 @@ type httpServer struct {
 	served        chan struct{} // closed when Serve has returned
 }
 
-type connKey struct{}
-
 func newHTTPServer(handler http.Handler, stall time.Duration) *httpServer {
 	s := &httpServer{handler: handler, stall: stall, stopAccepting: make(chan struct{}), served: make(chan struct{})}
 	s.Server = &http.Server{
 		Handler:           s,
 		ReadHeaderTimeout: 30 * time.Second,
 		IdleTimeout:       10 * time.Minute,
-		ConnContext:       func(ctx context.Context, c net.Conn) context.Context { return context.WithValue(ctx, connKey{}, c) },
 		ConnState: func(c net.Conn, state http.ConnState) {
 			switch state {
 			case http.StateNew:
 				s.conns.Add(1)
+			case http.StateActive:
+				c.(*stallConn).uploading.Store(true)
 			case http.StateHijacked:
 				c.(*stallConn).release()
 				s.conns.Add(-1)
@@ -60,8 +59,9 @@ func (s *httpServer) ServeHTTP(w http.ResponseWriter, r *http.Request) {
 	if s.draining.Load() {
 		w.Header().Set("Connection", "close")
 	}
-	if r.Body != http.NoBody {
-		r.Context().Value(connKey{}).(*stallConn).uploading.Store(true)
+	// An upload keeps net/http's own writer, which http.MaxBytesReader looks for.
+	if own, ok := w.(responseWriter); ok && (r.Body == http.NoBody || r.Header.Get("Upgrade") != "") {
+		w = hijackable{own}
 	}
 	s.handler.ServeHTTP(w, r)
 }

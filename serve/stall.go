@@ -1,9 +1,11 @@
 package serve
 
 import (
+	"bufio"
 	"errors"
 	"io"
 	"net"
+	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -45,7 +47,7 @@ type stallConn struct {
 	socket
 	timeout time.Duration
 	// uploading lasts from a request's head until a read deadline is set: by net/http at
-	// the end of the body, or by a handler that wants its own.
+	// the end of the body, which may be at once, or by a handler that wants its own.
 	uploading atomic.Bool
 
 	mu       sync.Mutex
@@ -59,9 +61,6 @@ func newStallConn(s socket, timeout time.Duration) *stallConn {
 	c.renew(time.Now())
 	return c
 }
-
-// NetConn returns the *net.TCPConn or *net.UnixConn, for a handler that has hijacked it.
-func (c *stallConn) NetConn() net.Conn { return c.socket }
 
 // release leaves a hijacked connection's deadlines to its handler.
 func (c *stallConn) release() {
@@ -96,23 +95,25 @@ func (c *stallConn) Write(p []byte) (int, error) {
 	return int(n), err
 }
 
-// ReadFrom keeps net/http's use of sendfile. A copy that is interrupted may have
-// read more than it wrote, so only a source that can seek goes that way.
+// ReadFrom keeps net/http's use of sendfile, which takes a file to a TCP socket. An interrupted
+// copy goes on from the place in the file that it reached.
 func (c *stallConn) ReadFrom(r io.Reader) (int64, error) {
-	source := r
+	source, length := r, int64(0)
 	part, limited := r.(*io.LimitedReader)
-	var length int64
 	if limited {
 		source, length = part.R, part.N
 	}
-	var start int64
-	err := errors.ErrUnsupported
-	file, seeks := source.(io.Seeker)
-	if seeks {
-		start, err = file.Seek(0, io.SeekCurrent)
+	file, isFile := source.(interface {
+		io.Seeker
+		syscall.Conn
+	})
+	writer := struct{ io.Writer }{c}
+	if _, isTCP := c.socket.(*net.TCPConn); !isFile || !isTCP {
+		return io.Copy(writer, r)
 	}
-	if err != nil {
-		return io.Copy(struct{ io.Writer }{c}, r)
+	start, err := file.Seek(0, io.SeekCurrent)
+	if err != nil { // a pipe
+		return io.Copy(writer, r)
 	}
 	return c.persist(func(done int64) (int64, error) {
 		if _, err := file.Seek(start+done, io.SeekStart); err != nil {
@@ -187,4 +188,31 @@ func (c *stallConn) SetReadDeadline(t time.Time) error {
 
 func (c *stallConn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
+}
+
+// A hijackable gives a handler the socket itself, whose type it may rely on.
+type hijackable struct{ responseWriter }
+
+// responseWriter is all that net/http's offers.
+type responseWriter interface {
+	http.ResponseWriter
+	http.Flusher
+	http.Hijacker
+	io.ReaderFrom
+	io.StringWriter
+	FlushError() error
+	CloseNotify() <-chan bool
+	SetReadDeadline(time.Time) error
+	SetWriteDeadline(time.Time) error
+	EnableFullDuplex() error
+}
+
+func (w hijackable) Unwrap() http.ResponseWriter { return w.responseWriter }
+
+func (w hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
+	conn, buffered, err := w.responseWriter.Hijack()
+	if err != nil {
+		return nil, nil, err
+	}
+	return conn.(*stallConn).socket, buffered, nil
 }

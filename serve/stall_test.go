@@ -9,7 +9,7 @@ import (
 	"net"
 	"net/http"
 	"os"
-	"strings"
+	"path/filepath"
 	"sync"
 	"testing"
 	"testing/synctest"
@@ -67,11 +67,12 @@ func TestAStallCountsFromTheLastByte(t *testing.T) {
 		handler http.HandlerFunc
 		move    func(net.Conn)
 	}{
-		"a slow reader":          {"A: b", func(w http.ResponseWriter, _ *http.Request) { w.Write(large) }, read},
-		"a reader of the ending": {"A: b", func(w http.ResponseWriter, _ *http.Request) { w.Write(large[:1000]) }, read},
-		"a slow upload":          {"Content-Length: 999", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }, send},
-		"a chunked one":          {"Transfer-Encoding: chunked", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }, send},
-		"one that is never read": {"Content-Length: 999", func(http.ResponseWriter, *http.Request) {}, send},
+		"a slow reader":               {"A: b", func(w http.ResponseWriter, _ *http.Request) { w.Write(large) }, read},
+		"a reader of the ending":      {"A: b", func(w http.ResponseWriter, _ *http.Request) { w.Write(large[:1000]) }, read},
+		"a slow upload":               {"Content-Length: 999", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }, send},
+		"a chunked one":               {"Transfer-Encoding: chunked", func(_ http.ResponseWriter, r *http.Request) { _, _ = io.Copy(io.Discard, r.Body) }, send},
+		"one that reaches no handler": {"Content-Length: 999\r\nExpect: nothing", nil, send},
+		"one that is never read":      {"Content-Length: 999", func(http.ResponseWriter, *http.Request) {}, send},
 	} {
 		t.Run(name, func(t *testing.T) {
 			synctest.Test(t, func(t *testing.T) {
@@ -107,14 +108,16 @@ func wantBody(t *testing.T, from io.Reader, want string) {
 
 func TestAnIdleStreamIsKept(t *testing.T) {
 	synctest.Test(t, func(t *testing.T) {
-		_, conn := request(t, "Content-Length: 2", func(w http.ResponseWriter, r *http.Request) {
-			_, _ = io.Copy(w, r.Body)
-			w.(http.Flusher).Flush()
-			time.Sleep(time.Hour)
-			fmt.Fprint(w, r.Context().Err())
-		})
-		fmt.Fprint(conn, "hi")
-		wantBody(t, conn, "hi<nil>")
+		for _, body := range []string{"", "hi"} {
+			_, conn := request(t, fmt.Sprint("Content-Length: ", len(body)), func(w http.ResponseWriter, r *http.Request) {
+				_, _ = io.Copy(w, r.Body)
+				w.(http.Flusher).Flush()
+				time.Sleep(time.Hour)
+				fmt.Fprint(w, r.Context().Err())
+			})
+			go fmt.Fprint(conn, body)
+			wantBody(t, conn, body+"<nil>")
+		}
 	})
 }
 
@@ -159,20 +162,51 @@ func (r slowReader) Read(p []byte) (int, error) {
 	return r.Reader.Read(p[:min(len(p), 3001)])
 }
 
-func TestAnInterruptedCopyLosesNothing(t *testing.T) {
-	for want, handler := range map[string]http.HandlerFunc{
-		string(large[5:]): func(w http.ResponseWriter, r *http.Request) {
-			r.Header.Set("Range", "bytes=5-")
-			http.ServeContent(w, r, "a.txt", time.Time{}, bytes.NewReader(large))
-		},
-		string(large): func(w http.ResponseWriter, _ *http.Request) {
-			w.Header().Set("Content-Length", fmt.Sprint(len(large)))
-			_, _ = io.Copy(w, io.LimitReader(io.MultiReader(strings.NewReader(string(large))), 1<<30))
-		},
-	} {
-		synctest.Test(t, func(t *testing.T) {
-			_, conn := request(t, "A: b", handler)
-			wantBody(t, slowReader{conn}, want)
+func (r slowReader) Seek(offset int64, whence int) (int64, error) {
+	return r.Reader.(io.Seeker).Seek(offset, whence)
+}
+
+func TestASlowSourceIsNoStall(t *testing.T) {
+	synctest.Test(t, func(t *testing.T) {
+		_, conn := request(t, "A: b", func(w http.ResponseWriter, r *http.Request) {
+			http.ServeContent(w, r, "a.txt", time.Time{}, slowReader{bytes.NewReader(large)})
 		})
+		wantBody(t, slowReader{conn}, string(large))
+	})
+}
+
+func onTCP(t *testing.T, handler http.HandlerFunc) net.Conn {
+	l, err := net.Listen("tcp", "127.0.0.1:0")
+	if err != nil {
+		t.Fatal(err)
 	}
+	s := newHTTPServer(handler, 16*time.Second)
+	go func() { _ = s.Serve(l) }()
+	conn, err := net.Dial("tcp", l.Addr().String())
+	if err != nil {
+		t.Fatal(err)
+	}
+	t.Cleanup(func() { _, _ = conn.Close(), s.Close() })
+	fmt.Fprint(conn, "GET / HTTP/1.1\r\nHost: a\r\nRange: bytes=5-\r\n\r\n")
+	return conn
+}
+
+func TestAnInterruptedSendfileLosesNothing(t *testing.T) {
+	path, content := filepath.Join(t.TempDir(), "a.txt"), bytes.Repeat(large, 100)
+	if err := os.WriteFile(path, content, 0o600); err != nil {
+		t.Fatal(err)
+	}
+	conn := onTCP(t, func(w http.ResponseWriter, r *http.Request) { http.ServeFile(w, r, path) })
+	time.Sleep(600 * time.Millisecond) // two looks at the blocked write
+	wantBody(t, conn, string(content[5:]))
+}
+
+func TestHijackGivesTheSocketItself(t *testing.T) {
+	conn := onTCP(t, func(w http.ResponseWriter, _ *http.Request) {
+		if own, _, err := w.(http.Hijacker).Hijack(); err == nil {
+			defer own.Close()
+			fmt.Fprintf(own, "HTTP/1.1 200 OK\r\n\r\n%T", own)
+		}
+	})
+	wantBody(t, conn, "*net.TCPConn")
 }
