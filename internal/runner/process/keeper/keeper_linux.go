@@ -28,24 +28,21 @@ func keeperAttributes() *syscall.SysProcAttr {
 
 // startBound starts cmd in a process group that the kernel kills if this process is killed.
 //
-// A parent-death signal reaches only the first process, which is usually a shell. So the
-// program also inherits the reading end of a pipe that signals the whole group when it becomes
-// readable, with SIGKILL in place of SIGIO. We never write to it, and it closes when we die.
+// A parent-death signal reaches only the first process, which is usually a shell. So we also hold
+// both ends of a pipe, each set to signal the whole group, with SIGKILL in place of SIGIO. When we
+// die the kernel closes one of them first, and that is an event on the other.
 func startBound(cmd *exec.Cmd) error {
 	var ends [2]int
 	if err := unix.Pipe2(ends[:], unix.O_CLOEXEC); err != nil {
 		return err
 	}
-	fuse := os.NewFile(uintptr(ends[0]), "fuse")
-	defer fuse.Close()
-	cmd.ExtraFiles = []*os.File{fuse}
 	cmd.SysProcAttr = &syscall.SysProcAttr{Setpgid: true, Pdeathsig: syscall.SIGKILL}
 	if err := cmd.Start(); err != nil {
 		return err
 	}
 	for _, step := range [][2]int{{unix.F_SETOWN, -cmd.Process.Pid}, {unix.F_SETSIG, int(unix.SIGKILL)}, {unix.F_SETFL, unix.O_ASYNC}} {
-		if _, err := unix.FcntlInt(uintptr(ends[0]), step[0], step[1]); err != nil {
-			break // a sandbox may not offer this, and the program can run without
+		for _, end := range ends {
+			_, _ = unix.FcntlInt(uintptr(end), step[0], step[1]) // a sandbox may not offer this, and the program can run without
 		}
 	}
 	return nil
