@@ -95,6 +95,8 @@ func overTLS(t load.Target) bool {
 	return e.TLS()
 }
 
+func isHost(h load.Header) bool { return strings.EqualFold(h.Name, "Host") }
+
 func lineConfig(line dialect.Line) (config load.Config, err error) {
 	request := study.Request{Method: line.Method, Body: []byte(line.Body), Timeout: line.Timeout, Insecure: line.Insecure, CAFile: line.CAFile}
 	if line.NoKeepAlive {
@@ -115,7 +117,11 @@ func lineConfig(line dialect.Line) (config load.Config, err error) {
 		}
 	}
 	for i := range config.Targets {
-		config.Targets[i].Header = slices.Concat(line.Headers, config.Targets[i].Header)
+		own := config.Targets[i].Header
+		if slices.ContainsFunc(line.Headers, isHost) { // there is only one, and vegeta takes the flag's
+			own = slices.DeleteFunc(slices.Clone(own), isHost)
+		}
+		config.Targets[i].Header = slices.Concat(line.Headers, own)
 	}
 	secure := slices.ContainsFunc(config.Targets, overTLS)
 	if line.H2 && secure && slices.ContainsFunc(config.Targets, func(t load.Target) bool { return !overTLS(t) }) {

@@ -52,7 +52,7 @@ func TestLoadAsSendsWhatTheRealToolSends(t *testing.T) {
 		args  []string
 		exact bool
 	}{
-		{"ab", []string{"-n", "6", "-c", "1", "-p", body, "-C", "a=1", "-A", "ann:pw", url + "/a?b"}, true},
+		{"ab", []string{"-n", "6", "-c", "1", "-p", body, "-C", "z=0", "-C", "a=1", "-H", "Cookie: c=3", "-A", "ann:pw", url + "/a?b"}, true},
 		{"ab", []string{"-kn5", "-u", body, "-T", "application/json", "-H", "Accept: a/b", url + "/"}, true},
 		{"wrk", []string{url + "/a", "-t1", "-c2", "-d1", "-H", "X-Own: 1", "-H", "X-Own: 2", "-H", "Accept:dropped"}, false},
 		{"vegeta", []string{"attack", "-rate=0", "-max-workers=2", "-duration=1s", "-header", "X-Own: 1"}, false},

@@ -3,8 +3,10 @@ package dialect
 import (
 	"cmp"
 	"errors"
-	"strings"
+	"slices"
 	"time"
+
+	"github.com/servebench/servebench/load"
 )
 
 // abMostRequests is the -n that ab's -t implies.
@@ -79,7 +81,10 @@ func ab(args []string) (Line, error) {
 		l.note("ab's -t also ends the run at 50,000 requests; an -n after it sets another limit.")
 	}
 	if l.Secrets = append(l.Secrets, cookies...); len(cookies) > 0 {
-		l.set("Cookie", strings.Join(cookies, "; "))
+		l.Headers = slices.Insert(l.Headers, 0, load.Header{Name: "Cookie", Value: cookies[len(cookies)-1]})
+	}
+	if len(cookies) > 1 {
+		l.note("ab sends only the last -C, and so does this run. For several cookies, write -C 'a=1; b=2'.")
 	}
 	l.usually("Accept", "*/*")
 	if l.BodyFile != "" {

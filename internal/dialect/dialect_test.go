@@ -31,7 +31,7 @@ func TestALineHasItsToolsMeaning(t *testing.T) {
 		"ab -t 3 -n 70000 http://a/":       {"Duration:3s", "Requests:70000 ", "Notes:[]"},
 		"ab -n 7 -t 3 http://a/":           {"Requests:50000 "},
 		"ab -n200 -p f -m PATCH http://a/": {"Requests:200 ", "Method:PATCH", "BodyFile:f ", "Content-Type Value:text/plain"},
-		"ab -dSqi -C a=1 -C b=2 -A u:p a/": {"Method:HEAD", "BodyFile: ", "Cookie Value:a=1; b=2", "Basic dTpw", "Secrets:[u:p a=1 b=2]"},
+		"ab -dSqi -C a=1 -C b=2 -A u:p a/": {"Method:HEAD", "BodyFile: ", "Cookie Value:b=2}", "only the last -C", "Basic dTpw", "Secrets:[u:p a=1 b=2]"},
 
 		"hey http://a/": {"Requests:200 ", "Connections:50 ", "Method:GET", "Timeout:20s", "Value:text/html", "Value:gzip"},
 		"hey -z 30s -n 5 -c 5 -q 8.5 -t 0 http://a":                                {"Requests:0 ", "Duration:30s", "Rate:42.5 ", "Timeout:1h0m0s"},

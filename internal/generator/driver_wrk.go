@@ -120,7 +120,8 @@ func readWrk(out []byte, connections int64) (*load.Result, error) {
 
 	r.Latency = report.measured(connections)
 	if r.Latency.Count() != report.Requests-report.Timeout {
-		return nil, errors.New("this wrk's latencies do not add up to its requests; use wrk 4.1 or 4.2, or leave out --driver")
+		return nil, errors.New("wrk's latencies do not add up to its requests. It counts an interim response, such as 100 or 103, as a request; " +
+			"leave out --driver. If the server sends none, use wrk 4.1 or 4.2")
 	}
 	return r, nil
 }
