@@ -179,5 +179,6 @@ func bytesDiffer(was, now sample) string {
 		at++
 	}
 	from := max(0, at-16)
-	return fmt.Sprintf("a body of %d bytes with %.48q, not %d bytes with %.48q", now.length, now.body[from:], was.length, was.body[from:])
+	there := func(s sample) string { return excerpt(string(s.body), from, from+excerptBytes) }
+	return fmt.Sprintf("a body of %d bytes with %q, not %d bytes with %q", now.length, there(now), was.length, there(was))
 }

@@ -18,7 +18,8 @@ func TestThePagesCommandRepeatsTheRunAnywhere(t *testing.T) {
 	d := studyDesk{t, t.TempDir()}
 	d.write("my plans/s.yaml", "\ufeff# END\r\napps: {command: '"+helloApp+"', vias: direct, env: {A: \"it's $HOME\", B: b}}\r\n"+
 		"requests:\r\n  headers:\r\n    Authorization: Bearer ${TENANT}")
-	d.run(0, quickly("my plans/s.yaml", "--out", "first")...)
+	d.run(0, quickly("my plans/s.yaml", "--out", "first", "--body", "a\r\nb")...)
+	d.write("my plans/s.yaml", "edited since")
 	first, err := record.Load(filepath.Join(d.dir, "first"))
 	if err != nil {
 		t.Fatal(err)
@@ -37,7 +38,7 @@ func TestThePagesCommandRepeatsTheRunAnywhere(t *testing.T) {
 		shell(dir, regexp.MustCompile(`(?s)<pre class="command copy">(.*?)</pre>`).FindStringSubmatch(page)[1])
 		saved, _ := filepath.Glob(filepath.Join(dir, record.RunsDir, "*"))
 		again, err := record.Load(strings.Join(saved, ""))
-		if err != nil || again.Seed != first.Seed || dir == d.dir && again.PlanHash != first.PlanHash || again.Study.Groups[0].Contenders[0].App.Env["A"] != "it's $HOME" {
+		if err != nil || again.Seed != first.Seed || string(again.Study.Groups[0].Request.Body) != "a\r\nb" || again.Study.Groups[0].Contenders[0].App.Env["A"] != "it's $HOME" {
 			t.Errorf("in %s: %v, %+v", dir, err, again)
 		}
 	}

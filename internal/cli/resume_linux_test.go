@@ -63,7 +63,7 @@ func TestAResumeThatWouldBeAnotherRunGivesTheCommand(t *testing.T) {
 		{[]string{"--profile"}, "was started with --profile, and now has no --profile"},
 	} {
 		tr := interrupted(t, append(c.args, "--app", helloApp)...)
-		wantText(t, compareIn(t, tr.cmd.Dir, "--resume", "run").start().exits(2).stderr.String(), c.why, "servebench compare --out run --via direct", "--resume --out run")
+		wantText(t, compareIn(t, tr.cmd.Dir, "--resume", "run").start().exits(2).stderr.String(), c.why, "servebench compare --via direct", "--resume --out run")
 		if compareIn(t, tr.cmd.Dir, slices.Concat(tr.cmd.Args[2:], []string{"--resume"})...).start().exits(0).saved().Partial {
 			t.Errorf("%.40q: the repeated command did not finish the run", c.args)
 		}
@@ -98,5 +98,22 @@ func TestResumeRunsOnlyCommandsThatTheUserStarted(t *testing.T) {
 	wantText(t, resumed.stderr.String(), "--path has no effect")
 	if resumed.saved().Partial {
 		t.Error("the user's own run was not finished")
+	}
+}
+
+func TestAResumedStudyFileIsTheSameAndIsKept(t *testing.T) {
+	d := studyDesk{t, t.TempDir()}
+	study := func(value string) string {
+		return "apps: {command: '" + helloApp + "', env: {API_TOKEN: " + value + "}}"
+	}
+	for name, value := range map[string]string{"masked": "a1b2c3d4e5f6", "plain": "none"} {
+		d.write(name+".yaml", study(value))
+		tr := interrupted(t, filepath.Join(d.dir, name+".yaml"))
+		d.write(name+".yaml", study("other"))
+		refusal := compareIn(t, tr.cmd.Dir, slices.Concat(tr.cmd.Args[2:], []string{"--resume"})...).start().exits(2).stderr.String()
+		if name == "plain" {
+			wantText(t, refusal, "plain.yaml changed")
+			wantText(t, compareIn(t, tr.cmd.Dir, "--resume", "run").start().exits(0).saved().StudyFile.Text, study(value))
+		}
 	}
 }

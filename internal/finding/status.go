@@ -31,7 +31,7 @@ func (r Refusal) Advice() string {
 		return statusAdvice[r.Status]
 	case r.Status >= http.StatusInternalServerError:
 		return "The app failed. See its log."
-	case r.Location != "":
+	case r.Status/100 == 3 && r.Location != "":
 		return fmt.Sprintf("It redirects%s, and redirects are not followed. Give the final --path, or credentials with -H.", To(r.Location))
 	}
 	return fmt.Sprintf("If that status is the right one, pass --expect-status %d.", r.Status)
@@ -79,13 +79,9 @@ func Advice(r *load.Result, cause load.Cause, expected int) string {
 	switch {
 	case len(unwanted) > 0:
 		status := slices.MaxFunc(unwanted, func(a, b int) int { return cmp.Compare(r.Status[a], r.Status[b]) })
-		refusal := Refusal{Status: status, Said: r.FirstError[cause]}
-		if status/100 == 3 {
-			refusal.Location = r.Location
-		}
-		return refusal.Advice()
+		return Refusal{Status: status, Said: r.FirstError[cause], Location: r.Location}.Advice()
 	case r.Location != "":
-		return Refusal{Location: r.Location}.Advice()
+		return Refusal{Status: http.StatusFound, Location: r.Location}.Advice()
 	}
 	return cause.Advice()
 }

@@ -37,12 +37,16 @@ func Printable(s string, keepLines bool) string {
 
 var plainWord = regexp.MustCompile(`^[\w@%+=:,./-]+$`)
 
+// unprintable characters would not survive being shown and copied.
+var unprintable = regexp.MustCompile(`[\x01-\x08\x0b-\x1f\x7f]`)
+
 // Command joins arguments into a line that a shell reads back as the same ones.
 func Command(args []string) string {
 	quoted := slices.Clone(args)
 	for i, arg := range args {
 		if !plainWord.MatchString(arg) {
 			quoted[i] = "'" + strings.ReplaceAll(arg, "'", `'\''`) + "'"
+			quoted[i] = unprintable.ReplaceAllStringFunc(quoted[i], func(c string) string { return fmt.Sprintf(`'"$(printf '\%03o')"'`, c[0]) })
 		}
 	}
 	return strings.Join(quoted, " ")

@@ -18,6 +18,9 @@ import (
 // Mask stands where a secret was.
 const Mask = "***"
 
+// MaskRules goes up when a release masks other values than the one before.
+const MaskRules = 1
+
 // Masked returns a copy of run that is fit to publish: secrets are masked,
 // numbers that are not finite are 0, and nil lists are empty.
 func Masked(run *Run) *Run {
@@ -146,7 +149,7 @@ func (m *masker) sweep(name string, values []string) {
 func (m *masker) isSecret(name, value string) bool {
 	says := suspect(name, value)
 	if swept, ok := m.swept[value]; ok && (says < password || swept.name == name) {
-		return says > innocent && (authScheme.MatchString(value) || slices.ContainsFunc(strings.Fields(value), isKeyLike))
+		return says > innocent && (authScheme.MatchString(value) || slices.ContainsFunc(strings.Fields(value), func(word string) bool { return !isPlain(word) }))
 	}
 	return says == password || says == named && headerName.MatchString(name) || says > innocent && !isSetting(value)
 }

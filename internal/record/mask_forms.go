@@ -9,7 +9,7 @@ import (
 
 var (
 	authScheme  = regexp.MustCompile(`^(?i:bearer|basic|digest|token|negotiate) +`)
-	placeholder = regexp.MustCompile(`^(|\*\*\*(#\d+)?|\$[A-Z_][A-Z0-9_]*|\$[a-z]+_[a-z_]+|\$\{\w+\}|\$\(.*|\{[\w.]+\}|(?i:true|false|on|off|yes|no|none|null))$`)
+	placeholder = regexp.MustCompile(`^(|\.\.\.|\*\*\*(#\d+)?|\$[A-Z_][A-Z0-9_]*|\$[a-z]+_[a-z_]+|\$\{\w+\}|\$\(.*|\{[\w.]+\}|(?i:true|false|on|off|yes|no|none|null))$`)
 )
 
 // A form is a shape of text that holds a secret. Its pattern has a group called

@@ -29,8 +29,8 @@ func (m *masker) learn(secret string) {
 			m.known[form], m.byEnding[ending] = true, append(m.byEnding[ending], form)
 		}
 	}
-	// A passphrase is known by several of its words together.
-	if (isKeyLike(secret) || strings.Count(secret, " ") >= 2 && !strings.Contains(secret, "=")) && len(m.byPiece) < mostPieces {
+	// Pieces of an address or of a list of cookies would be found in innocent text.
+	if !pathLike.MatchString(secret) && !strings.Contains(secret, "; ") && len(m.byPiece) < mostPieces {
 		for at := range len(secret) - shortestSecret + 1 {
 			piece := secret[at : at+shortestSecret]
 			if len(m.byPiece[piece]) < mostAlike {

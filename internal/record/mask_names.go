@@ -33,7 +33,7 @@ var (
 	// aboutWords end a name that is about a secret without being one, as in TOKEN_TTL.
 	aboutWords = wordSet("file path dir url uri endpoint host port sock socket ttl timeout lifetime expiry expires age mode type " +
 		"method name count size length len limit cache tickets enabled required store driver provider user username rounds cost " +
-		"backend engine strategy algorithm scheme bucket rate hasher")
+		"backend engine strategy algorithm scheme bucket rate hasher storage encoder policy")
 	plainKeys = wordSet("sort cache primary foreign partition public routing idempotency websocket socket shard row hash lookup")
 
 	// stems has a part of every name that is not innocent.
@@ -83,6 +83,8 @@ func suspect(name, value string) suspicion {
 	for i, word := range words {
 		ends := func(ending string) bool { return strings.HasSuffix(word, ending) }
 		switch {
+		case (ends("password") || ends("passwd")) && nameWord.MatchString(value): // as in DB_PASSWORD_PROD, but not PASSWORD_MIN=8
+			return password
 		case secretWords[word], slices.ContainsFunc(secretEndings, ends), i > 0 && word == "key" && slices.Contains(secretEndings, words[i-1]+word):
 			return named
 		case word != "key" && !isPath && looseWord.MatchString(word):
@@ -110,7 +112,13 @@ var (
 )
 
 // namesSecret says that a secret's name stands anywhere in a body, whatever its syntax.
+// A loose name, or a bare "key", counts if there is a value that it could be the name of.
 func namesSecret(body string) bool {
-	words := bodyWord.FindAllString(escape.ReplaceAllString(body, " "), -1)
-	return slices.ContainsFunc(words, func(word string) bool { return suspect(word, "") >= named })
+	body = escape.ReplaceAllString(body, " ")
+	least, value := named, ""
+	values := bodyValue.FindAllString(body, -1)
+	if i := slices.IndexFunc(values, func(v string) bool { return !isPlain(v) && !pathLike.MatchString(v) }); i >= 0 {
+		least, value = loose, strings.TrimLeft(values[i], "/")
+	}
+	return slices.ContainsFunc(bodyWord.FindAllString(body, -1), func(word string) bool { return suspect(word, value) >= least })
 }

@@ -36,6 +36,9 @@ func TestMaskTextFindsSecrets(t *testing.T) {
 	if got := MaskText("proxy_set_header X-Api-Key letmein;"); got != "proxy_set_header X-Api-Key ***;" {
 		t.Errorf("a header's plain value: got %q", got)
 	}
+	if got := MaskText("DB_PASSWORD_PROD=swordfish"); got != "DB_PASSWORD_PROD=***" {
+		t.Errorf("a plain password: got %q", got)
+	}
 	for _, password := range []string{"p@ss", "a/b+c", "12x/y", "1"} {
 		if got := MaskText("mysql://u:" + password + "@db/x"); got != "mysql://u:***@db/x" {
 			t.Errorf("password %q: got %q", password, got)
@@ -54,7 +57,7 @@ func TestMaskTextLeavesInnocentText(t *testing.T) {
 		"./app --token-bucket 100 --max-tokens 4096 --auth jwt --session 30m", "SESSION_BACKEND=memory AUTH=basic JWT=HS256 ./app",
 		"SESSION_ENGINE=django.contrib.sessions.backends.cache", "./app --tls-key ./certs/key.pem --tokenizer bert-base-2", "OLDPWD=/srv",
 		"CPU_PIN=1 MAX_KEYS=10000000 ./app --cpu-pin 2",
-		"status 401; pass a header with -H 'Accept: text/html'",
+		"status 401; pass a header with -H 'Accept: text/html'", "Pass them with -H 'Authorization: ...'.", "PASSWORD_MIN=8 PASSWORD_ENCODER=argon2id SESSION_STORAGE=redis_cluster",
 	} {
 		if got := MaskText(text); got != text {
 			t.Errorf("%q became %q", text, got)
@@ -133,6 +136,7 @@ func TestABodyThatNamesASecretIsSavedAsItsDigest(t *testing.T) {
 	for body, saved := range map[string]bool{
 		"user%5Bemail%5D=a&user%5Bpwd%5D=" + key: false, `{"credentials":{"value":"` + key + `"}}`: false,
 		`<field name="password" value="` + key + `"/>`: false, "mutation { login(pin: 1234) }": false, "apiKey\n" + key: false,
+		"<apiKeys><k>" + key + "</k></apiKeys>":     false,
 		`{"author":"ann","max_tokens":5,"key":"a"}`: true, "hello": true,
 	} {
 		run := Masked(&Run{
@@ -192,6 +196,7 @@ func TestSweptValuesStayApart(t *testing.T) {
 	for _, c := range []struct{ name, values, secrets, want string }{
 		{"AUTH", "jwt basic", "", "jwt basic"},
 		{"AUTH", "signed-cookie oauth2-pkce", "", "signed-cookie oauth2-pkce"},
+		{"DB_PASSWORD", "Tr0ub4dor QwErTyUiOp", "", "***#1 ***#2"},
 		{"PASSWORD", "short long", "", "short long"},
 		{"API_TOKEN", key + " x" + strings.ToLower(key), "", "***#1 ***#2"},
 		{"AUTH", "Basic~dXNlcjpodW50ZXIy Bearer~" + key, "", "Basic~***#1 Bearer~***#2"},
@@ -266,15 +271,19 @@ func FuzzMaskText(f *testing.F) {
 
 func TestAStudyFileIsSavedWholeOrNotAtAll(t *testing.T) {
 	for text, kept := range map[string]bool{
-		"headers:\n  Authorization: Bearer ${API_KEY}\n": true,
-		"env: {DB_PASSWORD: \"${DB_PASSWORD}\", N: 3}\n": true,
-		"headers: {Authorization: abc}\n":                false,
-		"body: |\n  password:\n    hunter\n":             false,
-		"env: {TOKEN: \"${TOKEN:-abc}\"}\n":              false,
-		"env: {TOKEN: \"${PART}abc\"}\n":                 false,
-		"# the tenant is acme-4711\n":                    false,
-		"url: postgres://app:xyz@db/shop\n":              false,
-		strings.Repeat("# a long comment\n", 5000):       false,
+		"headers:\n  Authorization: Bearer ${API_KEY}\n":                                                  true,
+		"env: {DB_PASSWORD: \"${DB_PASSWORD}\", N: 3}\n":                                                  true,
+		"headers: {Authorization: abc}\n":                                                                 false,
+		"body: |\n  password:\n    hunter\n":                                                              false,
+		"env: {TOKEN: \"${TOKEN:-abc}\"}\n":                                                               false,
+		"env: {TOKEN: \"${PART}abc\"}\n":                                                                  false,
+		"env: {API_KEYS: \"${API_KEYS:-9f8e7d6c5b4a3210}\"}\n":                                            false,
+		"full: {env: {KEY: 9f8e7d6c5b4a3210}}\n":                                                          false,
+		"env:\n  SESSION_BACKEND: memory\n  DB_PASSWORD: \"{db.password}\"\nvars: {AUTH: [jwt, basic]}\n": true,
+		"vars: {DB_PASSWORD: [one, two]}\n":                                                               false,
+		"# the tenant is acme-4711\n":                                                                     false,
+		"url: postgres://app:xyz@db/shop\n":                                                               false,
+		strings.Repeat("# a long comment\n", 5000):                                                        false,
 	} {
 		run := Masked(&Run{Study: &study.Study{Secrets: []string{"acme-4711"}}, StudyFile: &StudyFile{Path: "s.yaml", Text: text}})
 		if got := Masked(run).StudyFile.Text; (got == text) != kept || !kept && got != "" {

@@ -4,6 +4,7 @@
 package record
 
 import (
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/study"
@@ -41,6 +42,8 @@ type Run struct {
 	StudyFile *StudyFile `json:"study_file,omitempty"`
 	// PlanHash tells --resume whether it was given the same study.
 	PlanHash string `json:"plan_hash,omitempty"`
+	// MaskRules is the version of the rules that masked the plan before it was hashed.
+	MaskRules int `json:"mask_rules,omitempty"`
 
 	// Groups has the races. For capacity and soak it has the contenders, with
 	// their status and configs, and for tune the confirming race.
@@ -120,4 +123,17 @@ type GateCheck struct {
 	// Ratio is the new build's speed over the old one's.
 	Ratio  *Interval `json:"ratio,omitempty"`
 	Reason string    `json:"reason"`
+}
+
+// Arguments is the command without --out and --resume, which tie it to the run's directory.
+func (r *Run) Arguments() (args []string) {
+	for i := 0; i < len(r.Command); i++ {
+		switch flag, _, valued := strings.Cut(r.Command[i], "="); {
+		case flag == "--out" && !valued:
+			i++
+		case flag != "--out" && flag != "--resume":
+			args = append(args, r.Command[i])
+		}
+	}
+	return args
 }

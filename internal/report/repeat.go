@@ -4,6 +4,7 @@ import (
 	"fmt"
 	"maps"
 	"path/filepath"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -20,6 +21,7 @@ func (b *builder) repeat() {
 			r.Facts = append(r.Facts, fact{Label: label, Value: value})
 		}
 	}
+	add("Input", readsStdin(run.Command), "It reads standard input, which was not saved. Pipe the same into it.")
 	add("Seed", run.Kind != record.KindLoad, itoa(run.Seed))
 	add("Took", run.ElapsedS > 0, format.Seconds(run.ElapsedS))
 	add("Versions", true, pairs(run.Versions, " "))
@@ -79,41 +81,41 @@ func exports(env map[string]string) string {
 	return when(len(env) > 0, strings.Join(words, " ")+";")
 }
 
-// repeatCommand starts a new run with the same seed. It writes the study file first, where that is missing.
+// repeatCommand starts a new run with the same seed. It first writes a copy of the
+// study file beside the original, which may have changed since or be elsewhere.
 func repeatCommand(run *record.Run) string {
-	var args []string
-	seeded := run.Kind == record.KindLoad
-	for i := 0; i < len(run.Command); i++ {
-		switch flag, _, valued := strings.Cut(run.Command[i], "="); flag {
-		case "--out": // its directory is taken
-			if !valued {
-				i++
-			}
-		case "--resume":
-		default:
-			args, seeded = append(args, run.Command[i]), seeded || flag == "--seed"
-		}
-	}
-	if !seeded && len(args) > 1 {
+	args := run.Arguments()
+	if len(args) > 1 && run.Kind != record.KindLoad && !hasFlag(args, "--seed") {
 		args = slices.Insert(args, 2, "--seed", itoa(run.Seed))
 	}
 	f := run.StudyFile
-	if f == nil || f.Text == "" {
+	if f == nil || f.Text == "" || !slices.Contains(args, f.Path) {
 		return format.Command(args)
 	}
-	name := f.Path
-	if i := slices.Index(args, name); i >= 0 && strings.HasPrefix(name, "/dev/") { // it came through a pipe
-		name = fmt.Sprintf("study-%d.yaml", run.Seed)
-		args[i] = name
+	dir := filepath.Dir(f.Path)
+	if strings.HasPrefix(f.Path, "/dev/") { // it came through a pipe
+		dir = "."
 	}
+	name := filepath.Join(dir, fmt.Sprintf("repeat-%d.yaml", run.Seed))
+	args[slices.Index(args, f.Path)] = name
 	end := "END"
-	for strings.Contains(f.Text, end) {
+	for strings.Contains(format.Printable(f.Text, true), end) {
 		end += "_"
 	}
-	file := format.Command([]string{name})
-	write := "cat >" + file
-	if dir := filepath.Dir(name); dir != "." {
-		write = fmt.Sprintf("{ mkdir -p %s && %s; }", format.Command([]string{dir}), write)
-	}
-	return fmt.Sprintf("[ -e %s ] || %s <<'%s'\n%s\n%[3]s\n%[5]s", file, write, end, strings.TrimSuffix(f.Text, "\n"), format.Command(args))
+	return fmt.Sprintf("%scat >%s <<'%s'\n%s\n%[3]s\n%[5]s", when(dir != ".", format.Command([]string{"mkdir", "-p", dir})+" && "),
+		format.Command([]string{name}), end, strings.TrimSuffix(f.Text, "\n"), format.Command(args))
+}
+
+func hasFlag(args []string, flag string) bool {
+	return slices.ContainsFunc(args, func(arg string) bool { return arg == flag || strings.HasPrefix(arg, flag+"=") })
+}
+
+var (
+	fromStdin    = regexp.MustCompile(`(--body[ =]@-|-targets[ =](-|stdin))( |$)`)
+	vegetaAttack = regexp.MustCompile(`--as[ =]vegeta`)
+)
+
+func readsStdin(args []string) bool {
+	line := strings.Join(args, " ")
+	return fromStdin.MatchString(line) || vegetaAttack.MatchString(line) && !strings.Contains(line, "-targets")
 }

@@ -43,11 +43,14 @@ func (s *Session) checkPlan(saved *record.Run) error {
 	if err := unfinishedRace(saved); err != nil {
 		return err
 	}
-	// The hash differs also where the run was saved with other values masked.
-	if saved.PlanHash != s.run.PlanHash && !record.PlanStandsFor(saved.Study, s.Study) {
-		return errors.New("is of another study")
+	// Under other rules the same plan has other values masked, and so another hash.
+	if saved.PlanHash == s.run.PlanHash || saved.MaskRules != record.MaskRules && record.PlanStandsFor(saved.Study, s.Study) {
+		return nil
 	}
-	return nil
+	if was, now := saved.StudyFile, s.Study.Source; was != nil && was.Path == now.Path && was.Text != "" && was.Text != now.Text {
+		return fmt.Errorf("was started before %s changed; put back the text that its run.json has as study_file", now.Path)
+	}
+	return errors.New("is of another study")
 }
 
 func unfinishedRace(saved *record.Run) error {
@@ -62,15 +65,15 @@ func unfinishedRace(saved *record.Run) error {
 
 // refuseResume adds the command that would finish the run, if one would.
 func refuseResume(dir string, saved *record.Run, why error) error {
-	if unfinishedRace(saved) != nil || len(saved.Command) < 2 {
+	if unfinishedRace(saved) != nil || len(saved.Arguments()) < 2 {
 		return badInput("--resume: the run in %s %w", dir, why)
 	}
-	command := format.Command(slices.Concat([]string{"servebench"}, saved.Command[1:], []string{"--resume", "--out", dir}))
+	command := format.Command(slices.Concat([]string{"servebench"}, saved.Arguments()[1:], []string{"--resume", "--out", dir}))
 	how := "To finish it, read its command, and repeat it where it was started"
 	if strings.Contains(command, record.Mask) {
 		how += ", with the real values for " + record.Mask
 	}
-	return badInput("--resume: the run in %s %w. %s:\n  %s", dir, why, how, format.Printable(command, false))
+	return badInput("--resume: the run in %s %w. %s:\n  %s", dir, why, how, format.Printable(command, true))
 }
 
 // takeUp carries a saved run's finished groups over. The group that was cut
@@ -80,6 +83,7 @@ func (s *Session) takeUp(saved *record.Run) {
 		s.Warnings.Add(warning.ResumedElsewhere)
 	}
 	s.run.Started, s.run.Command, s.run.Groups, s.earlier = saved.Started, saved.Command, saved.Groups, saved.ElapsedS
+	s.run.StudyFile = cmp.Or(s.run.StudyFile, saved.StudyFile)
 	s.run.Seed, s.Study.Method.Seed, s.lab.Method.Seed = saved.Seed, saved.Seed, saved.Seed
 	for name, version := range saved.Versions {
 		if s.run.Versions[name] == "" {

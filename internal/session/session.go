@@ -133,7 +133,7 @@ func badInput(format string, args ...any) error {
 
 func (s *Session) openStore() (err error) {
 	if s.Kind == record.KindCompare {
-		s.run.PlanHash = planHash(s.Study)
+		s.run.PlanHash, s.run.MaskRules = planHash(s.Study), record.MaskRules
 	}
 	if s.Resume {
 		return s.resume()
