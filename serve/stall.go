@@ -1,11 +1,9 @@
 package serve
 
 import (
-	"bufio"
 	"errors"
 	"io"
 	"net"
-	"net/http"
 	"os"
 	"sync"
 	"sync/atomic"
@@ -188,31 +186,4 @@ func (c *stallConn) SetReadDeadline(t time.Time) error {
 
 func (c *stallConn) SetDeadline(t time.Time) error {
 	return errors.Join(c.SetReadDeadline(t), c.SetWriteDeadline(t))
-}
-
-// A hijackable gives a handler the socket itself, whose type it may rely on.
-type hijackable struct{ responseWriter }
-
-// responseWriter is all that net/http's offers.
-type responseWriter interface {
-	http.ResponseWriter
-	http.Flusher
-	http.Hijacker
-	io.ReaderFrom
-	io.StringWriter
-	FlushError() error
-	CloseNotify() <-chan bool
-	SetReadDeadline(time.Time) error
-	SetWriteDeadline(time.Time) error
-	EnableFullDuplex() error
-}
-
-func (w hijackable) Unwrap() http.ResponseWriter { return w.responseWriter }
-
-func (w hijackable) Hijack() (net.Conn, *bufio.ReadWriter, error) {
-	conn, buffered, err := w.responseWriter.Hijack()
-	if err != nil {
-		return nil, nil, err
-	}
-	return conn.(*stallConn).socket, buffered, nil
 }

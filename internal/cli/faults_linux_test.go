@@ -174,6 +174,7 @@ func TestFewDescriptors(t *testing.T) {
 	args := []string{"--app", helloApp, "--app", helloApp, "--app", helloApp, "--via", "direct", "--budget", "1s"}
 	refused := compareIn(t, t.TempDir(), append(args, "-c", "600")...).wrap(limit).start().exits(2)
 	wantText(t, refused.stderr.String(), "ulimit -n 856")
+	compareIn(t, t.TempDir(), append(args, "-c", "600")...).wrap(`ulimit -n 856; exec "$@"`).start().exits(0)
 	// Three contenders' connections do not fit at once, so each slice opens its own.
 	run := compareIn(t, t.TempDir(), append(args, "-c", "200")...).wrap(limit).start().exits(0).saved()
 	wantStatuses(t, run.Groups[0], "hello-1/direct ok", "hello-2/direct ok", "hello-3/direct ok")

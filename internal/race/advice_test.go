@@ -116,3 +116,24 @@ func TestTheBudgetThatWouldProbablySettleItMostlyDoes(t *testing.T) {
 		t.Errorf("%d of %d were settled", settled, advised)
 	}
 }
+
+func TestAnImpreciseGateIsSettledByEitherBudget(t *testing.T) {
+	outcome := func(adjust func(*trial)) *record.Gate {
+		_, g, _ := gate(t, 1, racetest.App{Rate: 9000}, racetest.App{Rate: 8900}, func(tr *trial) {
+			tr.BootSpread, tr.group.Budget = 0.06, 10*time.Second
+			adjust(tr)
+		})
+		return g
+	}
+	if g := outcome(func(*trial) {}); g.Outcome != record.GateUndecided || !strings.Contains(g.Summary, "raise --budget, or pass --max-budget") {
+		t.Fatal(g.Summary)
+	}
+	for _, g := range []*record.Gate{
+		outcome(func(tr *trial) { tr.group.Budget = 5 * time.Minute }),
+		outcome(func(tr *trial) { tr.lab.Method.MaxBudget = 5 * time.Minute }),
+	} {
+		if g.Outcome != record.GatePassed {
+			t.Error(g.Summary)
+		}
+	}
+}

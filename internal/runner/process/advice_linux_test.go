@@ -23,14 +23,14 @@ func TestWhatNginxLogsGoesWhenItsAdviceIsFollowed(t *testing.T) {
 	padded.Command += " --pad-headers 4000"
 	onlyHTTP.Command = "LISTEN=http://{addr} " + hello.Command
 	const events, buffers = "worker_processes 1; events { worker_connections %d; }", "proxy_buffer_size %dk; proxy_busy_buffers_size 64k; proxy_buffers 8 32k;"
-	for _, c := range []struct {
+	for code, c := range map[string]struct {
 		warning           warning.Warning
 		troubled, advised topology.Topology
 	}{
-		{warning.NginxWorkerConnections, own(slow, fmt.Sprintf(events, 8), ""), own(slow, fmt.Sprintf(events, 64), "")},
-		{warning.ProxyDescriptors, own(slow, "worker_processes 1; worker_rlimit_nofile 16;", ""), own(slow, "worker_processes 1; worker_rlimit_nofile 256;", "")},
-		{warning.NginxHeaderTooBig, own(padded, "", fmt.Sprintf(buffers, 1)), own(padded, "", fmt.Sprintf(buffers, 8))},
-		{warning.WrongProtocol, over(onlyHTTP, "nginx-fcgi", study.Settings{Params: map[string]string{"LINE": "a\n\n"}}), over(onlyHTTP, "nginx-http")},
+		"worker-connections": {warning.NginxWorkerConnections, own(slow, fmt.Sprintf(events, 8), ""), own(slow, fmt.Sprintf(events, 64), "")},
+		"proxy-descriptors":  {warning.ProxyDescriptors, own(slow, "worker_processes 1; worker_rlimit_nofile 16;", ""), own(slow, "worker_processes 1; worker_rlimit_nofile 256;", "")},
+		"header-too-big":     {warning.NginxHeaderTooBig, own(padded, "", fmt.Sprintf(buffers, 1)), own(padded, "", fmt.Sprintf(buffers, 8))},
+		"wrong-protocol":     {warning.WrongProtocol, over(onlyHTTP, "nginx-fcgi", study.Settings{Params: map[string]string{"LINE": "a\n\n"}}), over(onlyHTTP, "nginx-http")},
 	} {
 		failures := func(in *Instance) int64 {
 			var clients sync.WaitGroup
@@ -46,7 +46,7 @@ func TestWhatNginxLogsGoesWhenItsAdviceIsFollowed(t *testing.T) {
 			return failed.Load()
 		}
 		troubled, advised := start(t, s, c.troubled), start(t, s, c.advised)
-		eventually(t, c.warning.Code+" is warned of", func() bool { return failures(troubled) > 0 && hasNote(troubled, c.warning.Code) })
+		eventually(t, c.warning.Code+" is warned of", func() bool { return failures(troubled) > 0 && hasNote(troubled, code) })
 		if n := failures(advised); n > 0 || hasNote(advised, c.warning.Code) {
 			t.Errorf("%s: as advised, %d requests failed: %v", c.warning.Code, n, advised.Logs().Warnings)
 		}

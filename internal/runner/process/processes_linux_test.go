@@ -339,22 +339,14 @@ func TestAFullUnixBacklogIsNoted(t *testing.T) {
 	if got, err := request(t.Context(), in, "GET", "/", ""); got.status != http.StatusBadGateway || !hasNote(in, "unix-backlog") {
 		t.Errorf("status %d, %v, notes %v", got.status, err, in.Logs().Warnings)
 	}
-}
-
-func TestTooFewWorkerConnectionsAreNoted(t *testing.T) {
-	t.Parallel()
-	const template = "worker_processes 1; events { worker_connections 8; } http { server { listen {{.Listen}}; location / { proxy_pass http://{{.Upstream}}; } } }"
-	app := hello
-	app.Command += " --sleep 200ms"
-	in := start(t, openRunner(t, Options{}), over(app, "nginx-http", study.Settings{Template: template}))
-	eventually(t, "there is a note", func() bool {
-		var clients sync.WaitGroup
-		for range 10 {
-			clients.Go(func() { _, _ = request(t.Context(), in, "GET", "/", "") })
-		}
-		clients.Wait()
-		return hasNote(in, "worker-connections")
-	})
+	// With the larger backlog that is advised, the same request waits its turn.
+	must(t, syscall.Listen(fd, 16))
+	advised := start(t, s, over(study.App{URL: "http+unix://" + at.Socket}, "nginx-http-unix"))
+	ctx, cancel := context.WithTimeout(t.Context(), 300*time.Millisecond)
+	defer cancel()
+	if got, err := request(ctx, advised, "GET", "/", ""); !errors.Is(err, context.DeadlineExceeded) || hasNote(advised, "unix-backlog") {
+		t.Errorf("as advised: status %d, %v, notes %v", got.status, err, advised.Logs().Warnings)
+	}
 }
 
 func TestWhatNginxLogsIsWarnedOf(t *testing.T) {
@@ -363,13 +355,7 @@ func TestWhatNginxLogsIsWarnedOf(t *testing.T) {
 	own := func(main, location string) study.Settings {
 		return study.Settings{Template: main + " http { server { listen {{.Listen}}; location / { " + location + " proxy_pass http://{{.Upstream}}; } } }"}
 	}
-	padded, onlyHTTP := hello, hello
-	padded.Command += " --pad-headers 4000"
-	onlyHTTP.Command = "LISTEN=http://{addr} " + hello.Command
 	for code, c := range map[string]topology.Topology{
-		"header-too-big":    over(padded, "nginx-http", own("", "proxy_buffer_size 1k; proxy_busy_buffers_size 64k; proxy_buffers 8 32k;")),
-		"wrong-protocol":    over(onlyHTTP, "nginx-fcgi", study.Settings{Params: map[string]string{"LINE": "a\n\n"}}),
-		"proxy-descriptors": over(hello, "nginx-http", own("worker_rlimit_nofile 16;", "")),
 		"proxy-ports":       over(hello, "nginx-http", own("", "proxy_bind 192.0.2.1;")), // no machine has this address
 		"proxy-worker-died": over(hello, "nginx-http", study.Settings{Workers: 1}),
 	} {
