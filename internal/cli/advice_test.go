@@ -173,6 +173,28 @@ func TestAFailureGoesWhenItsAdviceIsFollowed(t *testing.T) {
 	}
 }
 
+func TestAStartSucceedsWhenItsAdviceIsFollowed(t *testing.T) {
+	long(t)
+	t.Parallel()
+	d, running := studyDesk{t, t.TempDir()}, startLoadServer(t, loadHello).URL
+	deaf := "LISTEN=http+unix://{dir}/elsewhere " + helloApp
+	for _, c := range []struct {
+		command []string
+		says    string
+		advised []string
+	}{
+		{quickly("--app", deaf, "--via=direct", "--start-timeout=2s"), "{port}", quickly("--app", "LISTEN=http://127.0.0.1:{port} "+helloApp, "--via=direct")},
+		{quickly("--app", "true", "--via=direct"), "use --url", quickly("--url", running)},
+		{quickly("--url", "http+unix:///no/such.sock"), "with --app", quickly("--app", helloApp, "--via=direct")},
+		{quickly("--url", running, "--kernel=tuned"), "leave one of them out", quickly("--url", running, "--kernel=host")},
+	} {
+		wantText(t, d.outcome(c.command...).trouble(), c.says)
+		if after := d.outcome(c.advised...).trouble(); after != "" {
+			t.Errorf("%q: %s", c.advised, after)
+		}
+	}
+}
+
 func TestAWarningGoesWhenItsAdviceIsFollowed(t *testing.T) {
 	long(t)
 	t.Parallel()

@@ -7,6 +7,7 @@ import (
 	"slices"
 	"strings"
 	"testing"
+	"time"
 
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
@@ -212,5 +213,21 @@ func TestTheSearchAndTheVerdictTellOneStory(t *testing.T) {
 	last := tune.Trials[len(tune.Trials)-1]
 	if tune.Changes["W"] != "1" || tune.From["W"] != "2" || !last.Kept || last.Against != "start" || fmt.Sprint(tune.Edits) != "[{the app's environment [W=2] [W=1]}]" {
 		t.Errorf("%+v", tune)
+	}
+}
+
+func TestALargerBudgetTellsWhetherThereIsAGain(t *testing.T) {
+	summary := func(budget time.Duration) string {
+		s := plan([]study.Knob{knob("A", "1 22")}, "direct")
+		s.Groups[0].Budget = budget
+		w := &racetest.World{BootSpread: 0.1, Apps: func(study.Contender) racetest.App { return racetest.App{Rate: 1000} }}
+		result, err := Run(t.Context(), w.Lab(1), mustSpace(t, s, "", "knobs"), func(Result) error { return nil })
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Tune.Summary
+	}
+	if short, long := summary(10*time.Second), summary(10*time.Minute); !strings.Contains(short, "larger --budget") || strings.Contains(long, "larger --budget") {
+		t.Errorf("%s\n%s", short, long)
 	}
 }
