@@ -191,11 +191,19 @@ func (c *checker) explain(status int) string {
 	return fmt.Sprintf("status %d", status)
 }
 
+// longestQuote is the most of a server's text that an example quotes. Text is quoted whole or not at
+// all, since whoever masks secrets in an example would not know a part of one.
+const longestQuote = 200
+
 // excerpt shows where a plain JSON body left its shape.
 func (c *checker) excerpt() string {
-	if c.expect.JSON == nil || c.matcher == nil || c.coding != codingNone || c.length != int64(len(c.held)) {
+	switch {
+	case c.expect.JSON == nil || c.matcher == nil || c.coding != codingNone || c.length != int64(len(c.held)):
 		return ""
+	case len(c.held) <= longestQuote:
+		return fmt.Sprintf(": %q", c.held)
+	case len(c.matcher.field) > 0 && len(c.matcher.field) <= longestQuote:
+		return fmt.Sprintf(", at or after the field %q", c.matcher.field)
 	}
-	const before = 16 // bytes, which usually hold the field's name
-	return fmt.Sprintf(", at %.48q", c.held[max(0, min(c.matcher.at, len(c.held))-before):])
+	return ""
 }

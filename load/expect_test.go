@@ -208,3 +208,28 @@ func TestCheckingAllocatesNothing(t *testing.T) {
 		equal(t, "allocations", allocations, 0)
 	}
 }
+
+func TestAnExampleQuotesAServersTextWholeOrNotAtAll(t *testing.T) {
+	const phrase = "correct horse battery staple"
+	quotes := 0
+	for gap := range keptStderr + 1 {
+		dots := strings.Repeat(".", gap)
+		var json, logging reply
+		json.request = &request{endpoint: &endpoint{}}
+		json.body.begin(&Expect{JSON: &Shape{Types: TypeObject}})
+		json.body.write([]byte(`{"error":"` + dots + phrase + `"}`))
+		logging.request = &request{endpoint: &endpoint{place: place{fcgi: true}}}
+		logging.body.begin(&Expect{})
+		json.status, logging.status, logging.records.header[1] = 200, 500, fcgiStderr
+		_ = logging.readContent([]byte("first\n" + dots + phrase))
+		for want, said := range map[string]string{"error": json.explain(), "first": logging.explain()} {
+			quotes += strings.Count(said, phrase)
+			if !strings.Contains(said, want) || strings.Contains(said, ".c") && !strings.Contains(said, phrase) {
+				t.Fatalf("after %d bytes: %s", gap, said)
+			}
+		}
+	}
+	if quotes == 0 {
+		t.Error("nothing was quoted")
+	}
+}

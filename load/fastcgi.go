@@ -1,6 +1,7 @@
 package load
 
 import (
+	"bytes"
 	"cmp"
 	"encoding/binary"
 	"errors"
@@ -29,7 +30,7 @@ const (
 
 	fcgiHeaderSize = 8
 	fcgiMaxContent = 65535 &^ 7 // a full record then needs no padding
-	keptStderr     = 200        // bytes, to explain a failure
+	keptStderr     = 1024       // bytes, to explain a failure
 )
 
 const (
@@ -209,6 +210,14 @@ func (r *reply) readContent(data []byte) error {
 		copy(f.end[len(f.end)-f.content:], data)
 	}
 	return nil
+}
+
+// logged is what the app wrote to stderr, without a line that was cut.
+func (f *records) logged() []byte {
+	if len(f.stderr) == keptStderr {
+		return bytes.TrimSpace(f.stderr[:bytes.LastIndexByte(f.stderr, '\n')+1])
+	}
+	return bytes.TrimSpace(f.stderr)
 }
 
 // startCGIBody supplies the status that a CGI response may leave out.

@@ -85,8 +85,9 @@ func (p Pattern) check() error {
 // matcher holds the memory that matching needs, so that it is allocated once.
 type matcher struct {
 	ends, next []int
-	// at is how far the last match came.
-	at int
+	// at is how far the last match came, and field the last name that it read.
+	at    int
+	field []byte
 }
 
 // matchText follows every way to match at once: ends has, in rising order, each

@@ -3,7 +3,6 @@ package load
 import (
 	"bytes"
 	"fmt"
-	"strings"
 )
 
 // maxChunkLine bounds a chunk's size line, extensions included.
@@ -335,7 +334,7 @@ func (r *reply) writeBody(data []byte) {
 // explain says why a complete response failed its check.
 func (r *reply) explain() string {
 	text := r.body.explain(r.status)
-	if logged := strings.TrimSpace(string(r.records.stderr)); logged != "" && r.request.endpoint.fcgi {
+	if logged := r.records.logged(); len(logged) > 0 && r.request.endpoint.fcgi {
 		text += fmt.Sprintf("; the app logged %q", logged)
 	}
 	return text

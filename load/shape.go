@@ -74,7 +74,7 @@ func (s *Shape) check(depth int) error {
 
 // matchJSON reads text once, beside the shape, and builds nothing.
 func (m *matcher) matchJSON(s *Shape, text []byte) bool {
-	m.at = 0
+	m.at, m.field = 0, nil
 	return m.value(s, text) && m.peek(text) == 0 && m.at == len(text)
 }
 
@@ -169,6 +169,7 @@ func (m *matcher) object(s *Shape, text []byte) bool {
 		}
 		start := m.at
 		name, ok := m.quoted(text)
+		m.field = name
 		shape := s.Others
 		if i, known := slices.BinarySearchFunc(s.Fields, name, func(f Field, name []byte) int { return bytes.Compare(f.Name, name) }); known {
 			shape = &s.Fields[i].Shape

@@ -27,6 +27,12 @@ type Difference struct {
 
 // Compare says how now differs from old, leaving out what varies in either.
 func Compare(old, now *Reference) Difference {
+	d := compare(old, now)
+	d.Text = quoted(old, now, d.Text, func(old, now *Reference) string { return compare(old, now).Text })
+	return d
+}
+
+func compare(old, now *Reference) Difference {
 	switch {
 	case old.first.Status != now.first.Status:
 		return Difference{OtherKind, fmt.Sprintf("status %d, not %d", now.first.Status, old.first.Status)}
@@ -89,6 +95,11 @@ func (r *Reference) trouble() (least, most int) {
 // its app, or "" if they agree. Each via has its own process, and until restarts
 // have shown what changes with the process, firstBoot lets pass what might.
 func Disagreement(usual, via *Reference, firstBoot bool) string {
+	describe := func(usual, via *Reference) string { return disagreement(usual, via, firstBoot) }
+	return quoted(usual, via, describe(usual, via), describe)
+}
+
+func disagreement(usual, via *Reference, firstBoot bool) string {
 	if usual.first.Status != via.first.Status {
 		return fmt.Sprintf("status %d, not %d", via.first.Status, usual.first.Status)
 	}

@@ -32,7 +32,7 @@ func (c change) String() string {
 	if c.phrase != "" {
 		return c.phrase
 	}
-	text := fmt.Sprintf("%q, not %q", excerpt(c.before+c.now.text+c.after, 0, 64), excerpt(c.before+c.was.text+c.after, 0, 64))
+	text := fmt.Sprintf("%q, not %q", start(c.before+c.now.text+c.after, 64), start(c.before+c.was.text+c.after, 64))
 	if c.path == "" {
 		return "the body has " + text
 	}

@@ -63,9 +63,9 @@ func (m *model) changes(other *model) []change {
 	case m.partial != other.partial:
 		return []change{structural(false, "the body has %d bytes, not %d", other.longest, m.longest)}
 	case m.json != nil:
-		return []change{structural(true, "the body is %q, not JSON", excerpt(join(other.text), 0, excerptBytes))}
+		return []change{structural(true, "the body is %q, not JSON", start(join(other.text), excerptBytes))}
 	case other.json != nil:
-		return []change{structural(true, "the body is JSON, not %q", excerpt(join(m.text), 0, excerptBytes))}
+		return []change{structural(true, "the body is JSON, not %q", start(join(m.text), excerptBytes))}
 	}
 	return m.text.changes(other.text, "", "")
 }

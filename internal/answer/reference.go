@@ -30,6 +30,10 @@ type Reference struct {
 	// risen has the value that a number was last seen to rise to, by its place.
 	risen     map[string]float64
 	widenings int
+
+	mask func(string) string
+	// twin is what masked returns, until more is learned.
+	twin *Reference
 }
 
 // New learns from a contender's first responses, in the order that they came.
@@ -67,7 +71,7 @@ func New(responses []*load.Response, described bool) *Reference {
 
 // learn makes the model and the checks from the bodies.
 func (r *Reference) learn() {
-	r.loose = r.loose || len(r.bodies) > 1
+	r.loose, r.twin = r.loose || len(r.bodies) > 1, nil
 	r.model = newModel(r.bodies, r.loose)
 	first := r.first
 	r.expect = load.Expect{Status: first.Status}
@@ -150,6 +154,9 @@ func (r *Reference) Mismatch(response *load.Response) string {
 	case s.Status != r.first.Status:
 		return fmt.Sprintf("status %d, not %d", s.Status, r.first.Status)
 	}
+	if r, s = r.masked(), r.maskedSample(s); r.accepts(s) {
+		return inSecret
+	}
 	changes := r.changesIn(s)
 	if i := slices.IndexFunc(changes, func(c change) bool { return !c.incidental() }); i >= 0 {
 		return changes[i].String()
@@ -179,6 +186,6 @@ func bytesDiffer(was, now sample) string {
 		at++
 	}
 	from := max(0, at-16)
-	there := func(s sample) string { return excerpt(string(s.body), from, from+excerptBytes) }
+	there := func(s sample) string { return string(s.body[from:min(len(s.body), from+excerptBytes)]) }
 	return fmt.Sprintf("a body of %d bytes with %q, not %d bytes with %q", now.length, there(now), was.length, there(was))
 }

@@ -167,9 +167,7 @@ func (t template) changes(other template, path, key string) (changes []change) {
 		c.label = labelOf(t, h.i, key)
 		// Enough tokens on each side for a word or two.
 		const context = 4
-		before, after := join(t[max(0, h.i-longestWord):h.i]), join(t[h.j:min(len(t), h.j+longestWord)])
-		c.before = excerpt(before, len(before)-len(join(t[max(0, h.i-context):h.i])), len(before))
-		c.after = excerpt(after, 0, len(join(t[h.j:min(len(t), h.j+context)])))
+		c.before, c.after = join(t[max(0, h.i-context):h.i]), join(t[h.j:min(len(t), h.j+context)])
 		changes = append(changes, c)
 	}
 	return changes

@@ -37,6 +37,7 @@ type Field struct {
 	rng      *rand.Rand
 	began    time.Time
 	versions map[string]string
+	secrets  record.Secrets
 
 	plan plan
 	// startTime is how long the latest boot took to start and answer.
@@ -82,7 +83,7 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 			Machine: judge.Machine{ServerCores: l.ServerCores, SharedCPU: l.SharedCPU, Quota: l.Quota, Remote: l.Source.Info().Remote},
 		},
 		lab: l, began: l.Machine.Now(), versions: map[string]string{}, overflows: l.Machine.ListenOverflows(),
-		rng: rand.New(rand.NewPCG(uint64(l.Method.Seed), stream.Sum64())),
+		secrets: record.SecretsOf(g, l.Secrets), rng: rand.New(rand.NewPCG(uint64(l.Method.Seed), stream.Sum64())),
 	}
 	for _, c := range g.Contenders {
 		e := newEntry(l.Resolve(g, c))

@@ -62,6 +62,8 @@ type Lab struct {
 
 	// Gate, if set, is the question that the races are to settle.
 	Gate *judge.Gate
+	// Secrets are the values that the study took from the environment.
+	Secrets []string
 	// Profile asks for a CPU profile of each app that offers pprof.
 	Profile bool
 	// Keep, if set, stores a config, log or profile under the run's directory.

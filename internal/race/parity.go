@@ -108,12 +108,12 @@ func (l *Lane) makeReference(samples []*load.Response) {
 		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d, not the expected %d. %s", status, request.ExpectStatus, refusal.Advice()))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusBadRequest:
-		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %.48q. %s", status, record.MaskAnswer(l.field.Group, refusal.Said), refusal.Advice()))
+		l.Drop(record.StatusInvalid, fmt.Sprintf("answers with status %d and %.48q. %s", status, l.field.secrets.Mask(refusal.Said), refusal.Advice()))
 		return
 	case request.ExpectStatus == 0 && status >= http.StatusMultipleChoices && status != http.StatusNotModified:
 		l.field.Warnings.Add(warning.Redirect.With(status, finding.To(refusal.Location)), l.Name())
 	}
-	l.entry.ref = answer.New(samples, request.ExpectBody != "")
+	l.entry.ref = answer.New(samples, request.ExpectBody != "").MaskWith(l.field.secrets.Mask)
 }
 
 // readable is a response's body, decoded if it can be.

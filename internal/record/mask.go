@@ -35,12 +35,18 @@ func Masked(run *Run) *Run {
 // password, and those of this process's environment.
 func MaskText(s string) string { return newMasker().text(s) }
 
-// MaskAnswer masks what an app said in a group, where it may echo the group's secrets. Call it before the text is cut.
-func MaskAnswer(g study.Group, text string) string {
+// Secrets are those of a group, which its apps may echo.
+type Secrets struct{ masker *masker }
+
+// SecretsOf finds them in the group's plan, and in this process's environment.
+func SecretsOf(g study.Group, more []string) Secrets {
 	m := newMasker()
-	m.run(&Run{Study: &study.Study{Groups: []study.Group{g}}})
-	return m.text(text[:min(len(text), maxSavedBody)])
+	m.run(&Run{Study: &study.Study{Groups: []study.Group{g}, Secrets: more}})
+	return Secrets{m}
 }
+
+// Mask masks what an app said. Call it before the text is cut.
+func (s Secrets) Mask(text string) string { return s.masker.text(text) }
 
 // masker finds secrets by their surroundings, and remembers them, so that one
 // given in a header is also masked where an app echoes it bare in its log.

@@ -302,7 +302,7 @@ func TestTextIsMaskedBeforeItIsCut(t *testing.T) {
 			t.Fatalf("%s\n%s", got.Log[0], got.Reason)
 		}
 	}
-	if got := MaskAnswer(g, "bad key "+phrase); got != "bad key ***" {
+	if got := SecretsOf(g, nil).Mask("bad key " + phrase); got != "bad key ***" {
 		t.Error(got)
 	}
 }

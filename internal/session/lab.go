@@ -20,7 +20,7 @@ import (
 // openLab divides the CPUs, and opens the runner and the source of load. It
 // refuses what cannot run before anything is started.
 func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
-	s.lab = &race.Lab{Method: s.Study.Method, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Progress: s.progress.Set}
+	s.lab = &race.Lab{Method: s.Study.Method, Secrets: s.Study.Secrets, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Progress: s.progress.Set}
 	division, err := s.divideCPUs()
 	if err != nil {
 		return nil, badInput("--cpus: %w", err)
