@@ -6,6 +6,7 @@ import (
 	"net"
 	"os"
 	"os/exec"
+	"path/filepath"
 	"runtime"
 	"strings"
 	"syscall"
@@ -232,4 +233,33 @@ func TestSourcePorts(t *testing.T) {
 		equal(t, "out of ports", r.Errors[CausePorts], 10)
 		equal(t, "starved", r.Starved, 0)
 	})
+}
+
+func TestSourcePortsLastWhenTheAdviceIsFollowed(t *testing.T) {
+	if !inPrivateNetwork(t) {
+		return
+	}
+	narrowPorts(t)
+	port := 8000
+	// A server that never closes first leaves each port in TIME_WAIT.
+	outOfPorts := func(network string, perConn int) int64 {
+		port++
+		address := map[string]string{"tcp": fmt.Sprint("127.0.0.1:", port), "unix": filepath.Join(t.TempDir(), "s")}[network]
+		config := to(scriptOn(rig{T: t}, listen(t, network, address), answering(okReply)).url, 2)
+		config.RequestsPerConn = perConn
+		return rig{T: t}.run(config, Burst{Requests: 60}).Errors[CausePorts]
+	}
+	set := func(name, value string) {
+		if err := os.WriteFile("/proc/sys/net/ipv4/"+name, []byte(value), 0); err != nil {
+			t.Fatal(noPrivilege, err)
+		}
+	}
+	set("tcp_tw_reuse", "0")
+	if outOfPorts("tcp", 1) == 0 {
+		t.Fatal("the ports did not run out")
+	}
+	equal(t, "with keep-alive", outOfPorts("tcp", 0), 0)
+	equal(t, "over a unix socket", outOfPorts("unix", 1), 0)
+	set("ip_local_port_range", "40000 49999")
+	equal(t, "with a wider range", outOfPorts("tcp", 1), 0)
 }

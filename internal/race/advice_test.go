@@ -7,6 +7,7 @@ import (
 	"testing"
 	"time"
 
+	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/warning"
@@ -69,6 +70,7 @@ func TestAWarningGoesWhenItsAdviceIsFollowed(t *testing.T) {
 		{warning.RateNotHeld, pair, func(tr *trial) { tr.group.Latency.Rate = 6000 }, func(tr *trial) { tr.group.Latency.Rate = 3000 }, "Lower --rate"},
 		{warning.Starved, pair, crowded(func(r *load.Result) { r.Starved = 1 }), lowerC, "lower -c"},
 		{warning.ListenOverflow, pair, crowded(func(r *load.Result) { r.Latency.Record(time.Second) }), lowerC, "lower -c"},
+		{warning.OtherPrograms, pair, func(tr *trial) { tr.Neighbour, tr.lab.Machine = 0.3, neighbourOnCPU1{tr.World} }, func(tr *trial) { tr.lab.ServerCPUs = []int{2} }, "--cpus"},
 		{warning.GeneratorLimit, pair, func(tr *trial) { tr.GeneratorRate = 8000 }, func(tr *trial) { tr.GeneratorRate *= 2 }, "add a --generator"},
 	} {
 		t.Run(c.warning.Code, func(t *testing.T) {
@@ -136,4 +138,14 @@ func TestAnImpreciseGateIsSettledByEitherBudget(t *testing.T) {
 			t.Error(g.Summary)
 		}
 	}
+}
+
+// neighbourOnCPU1 is a machine whose other program keeps to that CPU.
+type neighbourOnCPU1 struct{ *racetest.World }
+
+func (m neighbourOnCPU1) Times(cpus []int) (host.Times, bool) {
+	if !slices.Contains(cpus, 0) && !slices.Contains(cpus, 1) {
+		m.Neighbour = 0
+	}
+	return m.World.Times(cpus)
 }

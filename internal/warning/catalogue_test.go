@@ -109,9 +109,6 @@ func TestEveryUseFillsInEveryVerb(t *testing.T) {
 	}
 }
 
-// needOtherMachines has advice that a test cannot follow and be sure of, since it takes idle CPUs or a second machine.
-var needOtherMachines = []string{"OtherPrograms", "SendLag", "GeneratorBusy"}
-
 // A test that follows a warning's advice is in an advice_test.go, and names the warning.
 func TestEveryFlagThatIsAdvisedIsFollowedByATest(t *testing.T) {
 	var tests string
@@ -124,7 +121,7 @@ func TestEveryFlagThatIsAdvisedIsFollowedByATest(t *testing.T) {
 	flag := regexp.MustCompile(` --?[a-zA-Z]|template|keepalive N`)
 	for i, name := range regexp.MustCompile(`(?m)^\t(\w+) += `).FindAllStringSubmatch(read(t, "catalogue.go"), -1) {
 		followed := regexp.MustCompile(`\bwarning\.` + name[1] + `\b`).MatchString(tests)
-		if flag.MatchString(Catalogue[i].Message) && !followed && !slices.Contains(needOtherMachines, name[1]) {
+		if flag.MatchString(Catalogue[i].Message) && !followed {
 			t.Errorf("no test follows the advice of %s", name[1])
 		}
 	}

@@ -30,7 +30,9 @@ func TestWhatNginxLogsGoesWhenItsAdviceIsFollowed(t *testing.T) {
 		"worker-connections": {warning.NginxWorkerConnections, own(slow, fmt.Sprintf(events, 8), ""), own(slow, fmt.Sprintf(events, 64), "")},
 		"proxy-descriptors":  {warning.ProxyDescriptors, own(slow, "worker_processes 1; worker_rlimit_nofile 16;", ""), own(slow, "worker_processes 1; worker_rlimit_nofile 256;", "")},
 		"header-too-big":     {warning.NginxHeaderTooBig, own(padded, "", fmt.Sprintf(buffers, 1)), own(padded, "", fmt.Sprintf(buffers, 8))},
-		"wrong-protocol":     {warning.WrongProtocol, over(onlyHTTP, "nginx-fcgi", study.Settings{Params: map[string]string{"LINE": "a\n\n"}}), over(onlyHTTP, "nginx-http")},
+		// No machine has this address, so no port can be had on it.
+		"proxy-ports":    {warning.ProxyPorts, own(hello, "", "proxy_bind 192.0.2.1;"), over(hello, "nginx-http-unix")},
+		"wrong-protocol": {warning.WrongProtocol, over(onlyHTTP, "nginx-fcgi", study.Settings{Params: map[string]string{"LINE": "a\n\n"}}), over(onlyHTTP, "nginx-http")},
 	} {
 		failures := func(in *Instance) int64 {
 			var clients sync.WaitGroup
