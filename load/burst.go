@@ -19,6 +19,17 @@ type Burst struct {
 	// 0 ramps in a straight line from Rate, which may then be 0, over Duration.
 	Rate, RateEnd float64
 
+	// Poisson spreads an open loop's requests at random, as independent users do,
+	// where they are otherwise evenly spaced. Their number stays the same. A Seed
+	// other than 0 gives the same times again.
+	Poisson bool  `json:",omitempty"`
+	Seed    int64 `json:",omitempty"`
+
+	// With Config.Traffic, a Position above 0 is where in the sequence to begin; 0 goes
+	// on from the last burst. A Route above 0 sends only that target, counted from 1.
+	Position int64 `json:",omitempty"`
+	Route    int   `json:",omitempty"`
+
 	Connections int  // use only the first so many; 0 uses all
 	Series      bool // keep Result.Series
 
@@ -51,6 +62,10 @@ func (b Burst) Validate() error {
 		return errors.New("a ramp has no slope without a duration: give one")
 	case b.Step != 0 && (b.Step < 10*time.Millisecond || b.Step > time.Minute):
 		return fmt.Errorf("a step of %v: give one from 10ms to 1m, or 0 for a second", b.Step)
+	case b.Poisson && !b.open():
+		return errors.New("only an open loop has arrivals to spread: give a rate")
+	case b.Position < 0 || b.Route < 0:
+		return errors.New("the position and the route cannot be negative: count each from 1")
 	case b.Connections < 0:
 		return fmt.Errorf("%d connections: give 1 or more, or 0 for all", b.Connections)
 	}

@@ -25,6 +25,7 @@ const (
 	CausePorts       Cause = "ports"
 	CauseDescriptors Cause = "descriptors"
 	CauseTLS         Cause = "tls"
+	CauseLogin       Cause = "login" // a route redirected to the login
 )
 
 var advice = map[Cause]string{
@@ -37,6 +38,7 @@ var advice = map[Cause]string{
 	CauseBody:        "The body was not the expected one. Fetch it once and compare.",
 	CausePorts:       "The generator ran out of source ports; the server is not at fault. Use keep-alive or a unix socket, or widen net.ipv4.ip_local_port_range.",
 	CauseDescriptors: "The generator ran out of file descriptors; the server is not at fault. Raise `ulimit -n`, or use fewer connections.",
+	CauseLogin:       "The login did not hold. Check its name and password, and that its session is kept where every worker finds it.",
 	CauseTLS:         "The TLS handshake failed. Check that the port speaks TLS; for a private certificate, give its CA file or skip the check.",
 }
 
@@ -97,6 +99,7 @@ var (
 	errSlowAnswer     = errors.New("the response began, but did not end in time")
 	errClosedEarly    = errors.New("the server closed the connection without answering")
 	errClosedMidway   = errors.New("the server closed the connection in the middle of a response")
+	errLoggedOut      = errors.New("the server redirected to the login")
 	errNoClosingAlert = &Error{CauseReset, errors.New("the body has no length and TLS ended without its closing alert, so it may be cut short; have the server send Content-Length")}
 )
 

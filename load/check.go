@@ -3,6 +3,7 @@ package load
 import (
 	"bytes"
 	"fmt"
+	"slices"
 	"sync"
 )
 
@@ -165,6 +166,9 @@ func (c *checker) fault() string {
 
 // judge returns why a complete response fails, or "" if it is ok.
 func (c *checker) judge(status int) Cause {
+	if slices.Contains(c.expect.AlsoStatus, status) {
+		return ""
+	}
 	if want := c.expect.Status; status != want && (want != 0 || status < 200 || status > 399) {
 		return CauseStatus
 	}

@@ -28,6 +28,8 @@ type Header struct{ Name, Value string }
 // without chunk framing, and are decompressed only if Decode is set.
 type Expect struct {
 	Status int // the exact status, which may be 400 or more
+	// AlsoStatus are further statuses that pass, whatever their body.
+	AlsoStatus []int `json:",omitempty"`
 
 	Body      []byte // the whole body, if CheckBody is set
 	CheckBody bool
@@ -67,12 +69,20 @@ type Target struct {
 	Params map[string]string
 
 	Expect Expect
+	// Timeout, if set, replaces Config.Timeout for this target.
+	Timeout time.Duration `json:",omitempty"`
+
+	// With Config.Traffic, Weight is its share of the requests, and 1 by default.
+	// If it has Samples, each request is one of those in place of Path.
+	Weight  float64  `json:",omitempty"`
+	Samples []Sample `json:",omitempty"`
 }
 
 // Config describes a generator. It is plain data and survives JSON.
 type Config struct {
-	// Targets are requested in turn.
+	// Targets are requested in turn, or as the routes of Traffic.
 	Targets []Target
+	Traffic *Traffic `json:",omitempty"`
 
 	// Connections is how many requests can be in flight, one to a connection,
 	// over HTTP/2 as well. With targets on several hosts, each host gets up to
@@ -125,7 +135,7 @@ func (c Config) checkNumbers() error {
 			return fmt.Errorf("CPU %d: give numbers from 0 to %d", cpu, MaxThreads-1)
 		}
 	}
-	return nil
+	return c.Traffic.check(c.Targets)
 }
 
 func (e Expect) check() error {

@@ -25,6 +25,24 @@
 // stall shows in the percentiles. One that is still waiting at the end has no
 // latency, and is counted in [Result.Unsent].
 //
+// # Traffic
+//
+// With [Config.Traffic] the targets are the weighted routes of a mix. These are
+// filled in, in a route's Path, header values and Body:
+//
+//	{{int A B}}            a whole number from A to B
+//	{{pick a b "c d"}}     one of the words
+//	{{seq}}, {{seq N}}     a number that does not repeat, from Traffic.FirstSeq or from N
+//	{{uuid}}               a random UUID
+//	{{TABLE.COLUMN}}       from the virtual user's row of Traffic.Data
+//	{{pick TABLE.COLUMN}}  from a row that is drawn for the request
+//	{{NAME}}               what the login captured
+//	{{{{                   the two braces themselves
+//
+// A value is escaped for where it stands: a URL, a header, or a body that is a
+// form, JSON or XML. [LogIn] makes the virtual users, who then send its cookies.
+// Cookies that a route's response sets are not kept.
+//
 // # Counting
 //
 // Every request ends as ok or as failed, with one [Cause]. Only ok responses

@@ -215,10 +215,10 @@ func TestAnExampleQuotesAServersTextWholeOrNotAtAll(t *testing.T) {
 	for gap := range keptStderr + 1 {
 		dots := strings.Repeat(".", gap)
 		var json, logging reply
-		json.request = &request{endpoint: &endpoint{}}
+		json.request = &request{manner: manner{endpoint: &endpoint{}, expect: &Expect{}}}
 		json.body.begin(&Expect{JSON: &Shape{Types: TypeObject}})
 		json.body.write([]byte(`{"error":"` + dots + phrase + `"}`))
-		logging.request = &request{endpoint: &endpoint{place: place{fcgi: true}}}
+		logging.request = &request{manner: manner{endpoint: &endpoint{place: place{fcgi: true}}, expect: &Expect{}}}
 		logging.body.begin(&Expect{})
 		json.status, logging.status, logging.records.header[1] = 200, 500, fcgiStderr
 		_ = logging.readContent([]byte("first\n" + dots + phrase))

@@ -49,11 +49,11 @@ const goodbye = "\x01\x07\x00\x01\x00\x00\x00\x00"
 
 // cgiParams returns the variables that a web server would pass on (RFC 3875).
 func (r *request) cgiParams(given map[string]string) map[string]string {
-	script, query, _ := strings.Cut(r.uri, "?")
+	script, query, _ := strings.Cut(string(r.uri), "?")
 	if decoded, err := url.PathUnescape(script); err == nil {
 		script = decoded
 	}
-	host := url.URL{Host: r.host}
+	host := url.URL{Host: string(r.host)}
 	params := map[string]string{
 		"GATEWAY_INTERFACE": "CGI/1.1",
 		"SERVER_SOFTWARE":   "servebench",
@@ -63,26 +63,27 @@ func (r *request) cgiParams(given map[string]string) map[string]string {
 		"REMOTE_ADDR":       "127.0.0.1",
 		"REMOTE_PORT":       "0",
 		"REQUEST_METHOD":    r.method,
-		"REQUEST_URI":       r.uri,
+		"REQUEST_URI":       string(r.uri),
 		"SCRIPT_NAME":       script,
 		"QUERY_STRING":      query,
-		"HTTP_HOST":         r.host,
+		"HTTP_HOST":         host.Host,
 	}
 	if r.sized {
 		params["CONTENT_LENGTH"] = strconv.Itoa(len(r.body))
 	}
 	for _, h := range r.header {
-		name, separator := "HTTP_"+strings.ToUpper(strings.ReplaceAll(h.Name, "-", "_")), ", "
+		name, separator := "HTTP_"+strings.ToUpper(strings.ReplaceAll(h.name, "-", "_")), ", "
 		switch name {
 		case "HTTP_CONTENT_TYPE":
 			name = "CONTENT_TYPE"
 		case "HTTP_COOKIE":
 			separator = "; "
 		}
+		value := string(h.value)
 		if earlier, ok := params[name]; ok {
-			h.Value = earlier + separator + h.Value
+			value = earlier + separator + value
 		}
-		params[name] = h.Value
+		params[name] = value
 	}
 	if root := given["DOCUMENT_ROOT"]; root != "" {
 		params["SCRIPT_FILENAME"] = path.Join(root, script)

@@ -20,7 +20,7 @@ import (
 )
 
 func fastCGIRequest(method string) *request {
-	return &request{method: method, endpoint: &endpoint{place: place{fcgi: true}}}
+	return &request{manner: manner{method: method, endpoint: &endpoint{place: place{fcgi: true}}, expect: &Expect{}}}
 }
 
 // asRecords cuts a CGI response into records at random, with stderr in between.

@@ -39,28 +39,46 @@ func (r *Response) Get(name string) string {
 // the very bytes that [Generator.Run] sends. It applies no [Expect]: any
 // complete response is returned. If none comes, the error is an [*Error].
 func Fetch(ctx context.Context, c Config) (*Response, error) {
+	response, _, err := fetch(ctx, c)
+	return response, err
+}
+
+// fetch also returns the request that it sent.
+func fetch(ctx context.Context, c Config) (*Response, *request, error) {
+	if c.Traffic != nil && len(c.Targets) > 0 {
+		// Checking every sample would cost more than sending one.
+		first := c.Targets[0]
+		if len(first.Samples) > 0 {
+			first.Samples = first.Samples[chanceAt(c.Traffic.Seed, c.Traffic.Position).sample(first.Samples):][:1]
+		}
+		c.Targets = []Target{first}
+	}
 	p, err := newPlan(c)
 	if err != nil {
-		return nil, err
+		return nil, nil, err
 	}
 	request := p.requests[0]
+	if c.Traffic != nil {
+		request = p.newVisitor(0).fill(p, request, c.Traffic.Position)
+	}
 	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()
 	if err := request.endpoint.resolve(lookup); err != nil {
-		return nil, err
+		return nil, nil, err
 	}
+
 	response := &Response{}
 	one := caller{plan: p, sessions: make([]session, len(p.endpoints)), reply: reply{capture: response}}
 	defer one.hangUp(request.endpoint)
 	start := time.Now()
-	if _, err := one.call(ctx, start.Add(p.Timeout), request); err != nil {
+	if _, err := one.call(ctx, start.Add(request.timeout), request); err != nil {
 		if ctx.Err() != nil {
-			return nil, ctx.Err()
+			return nil, nil, ctx.Err()
 		}
-		return nil, &Error{causeOf(err), err}
+		return nil, nil, &Error{causeOf(err), err}
 	}
 	response.Status, response.HeaderBytes, response.Elapsed = one.reply.status, one.reply.headBytes, time.Since(start)
-	return response, nil
+	return response, request, nil
 }
 
 func (r *Response) addHeader(name, value []byte) {

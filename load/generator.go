@@ -46,6 +46,9 @@ func New(c Config) (*Generator, error) {
 	if err != nil {
 		return nil, err
 	}
+	if t := c.Traffic; t != nil && len(t.Login) > 0 && len(t.Users) == 0 {
+		return nil, errors.New("nobody has logged in: set Traffic.Users to what LogIn gives")
+	}
 	const perThread, spare = 3, 2*dialers + 8
 	if err := reserveDescriptors(p.Connections*len(p.endpoints) + perThread*p.Threads + spare); err != nil {
 		return nil, err
@@ -132,6 +135,12 @@ func (g *Generator) Run(ctx context.Context, b Burst) (*Result, error) {
 	if err := b.Validate(); err != nil {
 		return nil, err
 	}
+	if b.Route > len(g.plan.requests) || b.Route+int(min(1, b.Position)) > 0 && g.plan.Traffic == nil {
+		return nil, errors.New("the burst names a route or a position that the Config's Traffic does not have: leave it out")
+	}
+	if b.Position > 0 {
+		g.plan.seek(b.Position)
+	}
 	tallies := g.newTallies(b)
 	line := timeline{burst: b}
 	if b.Series || b.OnSecond != nil {
@@ -181,6 +190,7 @@ func (g *Generator) newTallies(b Burst) []*tally {
 	var tallies []*tally
 	for i, share := range divide(b, connections, g.nextTarget, len(g.plan.requests)) {
 		tallies = append(tallies, newTally(g.plan, share, connections[i]))
+		tallies[i].route = b.Route
 	}
 	return tallies
 }

@@ -46,19 +46,22 @@ func (e *endpoint) scheme() string {
 }
 
 func (r *request) forHTTP2(ctx context.Context) *http.Request {
-	path, query, asks := strings.Cut(r.uri, "?")
-	target := &url.URL{Scheme: r.endpoint.scheme(), Host: r.host, Path: path, RawPath: path, RawQuery: query, ForceQuery: asks}
+	path, query, asks := strings.Cut(string(r.uri), "?")
+	target := &url.URL{Scheme: r.endpoint.scheme(), Host: string(r.host), Path: path, RawPath: path, RawQuery: query, ForceQuery: asks}
 	if decoded, err := url.PathUnescape(path); err == nil {
 		target.Path = decoded
 	}
-	out := &http.Request{Method: r.method, URL: target, Host: r.host, Header: http.Header{"User-Agent": nil}}
+	out := &http.Request{Method: r.method, URL: target, Host: string(r.host), Header: http.Header{"User-Agent": nil}}
 	for _, h := range r.header {
-		if !strings.EqualFold(h.Name, "Connection") { // HTTP/2 forbids it
-			out.Header.Add(h.Name, h.Value)
+		if !strings.EqualFold(h.name, "Connection") { // HTTP/2 forbids it
+			out.Header.Add(h.name, string(h.value))
 		}
 	}
-	if len(r.body) > 0 {
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(r.body)), int64(len(r.body))
+	if body := r.body; len(body) > 0 {
+		if r.reused {
+			body = bytes.Clone(body) // the transport may read on after an early answer
+		}
+		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(r.body))
 	}
 	return out.WithContext(ctx)
 }

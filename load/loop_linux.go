@@ -80,6 +80,9 @@ func newLoops(p *plan) ([]worker, error) {
 	var workers []worker
 	for i := range p.Threads {
 		l := newLoop(p, int(portion(int64(p.Connections), int64(p.Threads), i)))
+		for j := range l.slots {
+			l.slots[j].visitor = p.newVisitor(j*p.Threads + i)
+		}
 		if len(p.CPUs) > 0 {
 			l.cpu = p.CPUs[i%len(p.CPUs)]
 		}
@@ -275,7 +278,7 @@ func (l *loop) dispatch() {
 	for n := l.free.n; n > 0 && l.hasWork() && l.tally.due <= l.clock(); n-- {
 		s := l.free.first()
 		l.free.drop()
-		l.begin(s, l.tally.start(&s.turn, l.now))
+		l.begin(s, l.tally.start(&s.turn, s.visitor, l.now))
 	}
 }
 
@@ -309,7 +312,7 @@ func (l *loop) readBacklog(n int) {
 	l.unread = append(l.unread[:0], l.unread[n:]...)
 }
 
-// scan ends the waits that have expired. Timeouts all have one length, so under
+// scan ends the waits that have expired. Timeouts mostly have one length, so under
 // a healthy server it runs about once in that time.
 func (l *loop) scan(now time.Duration) {
 	l.nextScan = forever

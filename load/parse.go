@@ -27,7 +27,7 @@ func ParseHeader(line string) (Header, error) {
 		return Header{}, fmt.Errorf("header %.60q has no colon; write it as 'Name: value'", line)
 	case !fieldName.MatchString(name):
 		return Header{}, fmt.Errorf("header name %.60q is not valid; use letters, digits and hyphens, as in 'Name: value'", name)
-	case strings.ContainsFunc(value, func(r rune) bool { return r < ' ' && r != '\t' || r == 0x7f }):
+	case strings.ContainsFunc(value, isControl):
 		return Header{}, fmt.Errorf("header %s has a line break or control character in its value; give each header by itself", name)
 	}
 	return Header{Name: name, Value: value}, nil

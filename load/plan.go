@@ -11,6 +11,7 @@ import (
 	"runtime"
 	"strconv"
 	"strings"
+	"sync/atomic"
 )
 
 // maxSocketPath is what fits in a sockaddr_un on Linux.
@@ -21,6 +22,10 @@ type plan struct {
 	Config
 	requests  []*request
 	endpoints []*endpoint
+
+	mix mix
+	// position is that of the next request of a mix. All threads count on it, so that together they keep to the weights.
+	position atomic.Int64
 }
 
 func newPlan(c Config) (*plan, error) {
@@ -38,11 +43,21 @@ func newPlan(c Config) (*plan, error) {
 		}
 	}
 	p := &plan{Config: c}
+	var captured []string
+	if c.Traffic != nil {
+		p.mix, captured = newMix(c.Traffic.Seed, c.Targets), c.Traffic.captured(len(c.Traffic.Login))
+		p.seek(c.Traffic.Position)
+		if err := c.checkLogin(); err != nil {
+			return nil, err
+		}
+	}
 	known := map[place]*endpoint{}
 	for i, target := range c.Targets {
-		r, where, err := c.newRequest(target)
+		r, where, err := c.newRequest(target, captured)
 		if err != nil {
-			if len(c.Targets) > 1 {
+			if c.Traffic != nil && target.Name != "" {
+				err = fmt.Errorf("route %s: %w", target.Name, err)
+			} else if len(c.Targets) > 1 {
 				err = fmt.Errorf("target %d: %w", i+1, err)
 			}
 			return nil, err
@@ -56,6 +71,8 @@ func newPlan(c Config) (*plan, error) {
 	}
 	return p, nil
 }
+
+func (p *plan) seek(position int64) { p.position.Store(position + int64(p.Traffic.Part)*partLength) }
 
 func (c Config) tlsConfig(where place, roots *x509.CertPool) *tls.Config {
 	if !where.secure {

@@ -28,6 +28,7 @@ type session interface {
 type caller struct {
 	turn
 	plan     *plan
+	visitor  *visitor  // nil unless there is a mix
 	sessions []session // one for each endpoint; nil if closed
 	reply    reply
 	traffic  traffic
@@ -47,6 +48,7 @@ func newPortable(p *plan) *portable {
 	w := &portable{callers: make([]caller, p.Connections)}
 	for i := range w.callers {
 		w.callers[i].plan, w.callers[i].sessions = p, make([]session, len(p.endpoints))
+		w.callers[i].visitor = p.newVisitor(i)
 	}
 	return w
 }
@@ -140,12 +142,12 @@ func (w *portable) take(ctx context.Context, c *caller) *request {
 	if ctx.Err() != nil || !w.tally.offers(c.free) {
 		return nil
 	}
-	return w.tally.start(&c.turn, time.Since(w.start))
+	return w.tally.start(&c.turn, c.visitor, time.Since(w.start))
 }
 
 // perform sends a request and counts its outcome.
 func (w *portable) perform(ctx context.Context, c *caller, r *request) (connected bool) {
-	connected, err := c.call(ctx, w.start.Add(c.began+c.plan.Timeout), r)
+	connected, err := c.call(ctx, w.start.Add(c.began+r.timeout), r)
 	now := time.Since(w.start)
 	w.mu.Lock()
 	if err == nil {

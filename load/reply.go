@@ -74,7 +74,7 @@ type reply struct {
 func (r *reply) begin(request *request) {
 	r.request, r.stage, r.started, r.headBytes, r.line = request, atStatus, false, 0, r.line[:0]
 	r.head = head{length: -1}
-	r.body.begin(&request.expect)
+	r.body.begin(request.expect)
 	if request.endpoint.fcgi {
 		r.stage, r.records = atHeader, records{stderr: r.records.stderr[:0]}
 	}

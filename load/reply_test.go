@@ -95,7 +95,7 @@ func randomResponse(random *rand.Rand, method string) []byte {
 func TestParserAgreesWithNetHTTPAtEverySplit(t *testing.T) {
 	random, memo := rand.New(rand.NewPCG(5, 6)), &headMemo{}
 	for range 1000 {
-		r := &request{method: pick(random, "GET", "GET", "GET", "HEAD"), endpoint: &endpoint{}}
+		r := &request{manner: manner{method: pick(random, "GET", "GET", "GET", "HEAD"), endpoint: &endpoint{}, expect: &Expect{}}}
 		data := randomResponse(random, r.method)
 		want := parseWithNetHTTP(r.method, data)
 		if got := parse(r, nil, slices.Collect(slices.Chunk(data, 1))...); got != want || !want.complete {
@@ -127,7 +127,7 @@ func FuzzHTTPResponse(f *testing.F) {
 		f.Add(randomResponse(random, "GET"), uint8(i))
 	}
 	f.Fuzz(func(t *testing.T, data []byte, size uint8) {
-		ours := checkSplits(t, &request{method: "GET", endpoint: &endpoint{}}, data, size)
+		ours := checkSplits(t, &request{manner: manner{method: "GET", endpoint: &endpoint{}, expect: &Expect{}}}, data, size)
 		// net/http joins a folded line even to a header that frames the body.
 		folded := bytes.Contains(data, []byte("\n ")) || bytes.Contains(data, []byte("\n\t"))
 		if theirs := parseWithNetHTTP("GET", data); ours.complete && theirs.complete && !folded {
@@ -172,6 +172,6 @@ func TestHeadersUpToTheLimitAreRead(t *testing.T) {
 	const frame = "HTTP/1.1 204 No Content\r\nA: %s\r\n\r\n"
 	for extra, want := range map[int]bool{0: true, 1: false} {
 		data := fmt.Appendf(nil, frame, strings.Repeat("b", MaxHeaderBytes-len(frame)+len("%s")+extra))
-		equal(t, "complete", checkSplits(t, &request{endpoint: &endpoint{}}, data, 200).complete, want)
+		equal(t, "complete", checkSplits(t, &request{manner: manner{endpoint: &endpoint{}, expect: &Expect{}}}, data, 200).complete, want)
 	}
 }

@@ -8,30 +8,47 @@ import (
 	"slices"
 	"strconv"
 	"strings"
+	"time"
 )
 
-// request is a target, checked and encoded once.
+// request is a target, checked and encoded once, or a route as it was filled in.
 type request struct {
-	name     string
-	endpoint *endpoint
-	expect   Expect
+	manner
+	form   *form // nil if it is the same every time
+	reused bool  // its memory serves the next request too
 
-	method, host, uri string
-	header            []Header // without Host, Content-Length and Transfer-Encoding
-	body              []byte
-	sized, chunked    bool // how the body is framed, if at all
-	closes            bool // the user's own headers ask for a close
+	host, uri, body []byte
+	header          []field // without Host, Content-Length and Transfer-Encoding
 
 	// The bytes for a connection that stays open, and for its last request.
 	keeping, closing []byte
 }
 
-func (c Config) newRequest(t Target) (*request, place, error) {
+// manner is the part of a request in which nothing is filled in.
+type manner struct {
+	name, method   string
+	endpoint       *endpoint
+	expect         *Expect
+	timeout        time.Duration
+	fcgi           bool
+	sized, chunked bool // how the body is framed, if at all
+	closes         bool // the user's own headers ask for a close
+	ownHost        bool // they name the Host
+}
+
+type field struct {
+	name  string
+	value []byte
+}
+
+// newRequest may fill in the names that a login has captured.
+func (c Config) newRequest(t Target, captured []string) (*request, place, error) {
 	u, where, err := c.locate(t.URL)
 	if err != nil {
 		return nil, where, err
 	}
-	r := &request{method: cmp.Or(t.Method, "GET"), host: withoutZone(u.Host), body: t.Body, expect: t.Expect}
+	r := &request{host: []byte(withoutZone(u.Host)), body: t.Body}
+	r.manner = manner{method: cmp.Or(t.Method, "GET"), expect: &t.Expect, timeout: cmp.Or(t.Timeout, c.Timeout), fcgi: where.fcgi}
 	r.name = cmp.Or(t.Name, r.method+" "+describeURL(t))
 	r.sized = len(r.body) > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method)
 	switch {
@@ -39,30 +56,37 @@ func (c Config) newRequest(t Target) (*request, place, error) {
 		err = fmt.Errorf("bad method %q: give one word, such as GET or POST", r.method)
 	case r.method == "CONNECT":
 		err = fmt.Errorf("%s opens a tunnel and has no response to time: use another method", r.method)
+	case t.Timeout < 0 || t.Timeout > longest:
+		err = fmt.Errorf("a timeout of %v: give a positive one, such as 2s", t.Timeout)
 	case len(t.Params) > 0 && !where.fcgi:
 		err = fmt.Errorf("params are for FastCGI, and %s is not: use an fcgi:// or fcgi+unix:// URL, or headers", u.Redacted())
 	default:
 		err = cmp.Or(r.setURI(cmp.Or(t.Path, u.RequestURI())), r.setHeader(t.Header, u.User), t.Expect.check())
 	}
-	if err != nil {
-		return nil, where, err
+	if err == nil && c.Traffic != nil {
+		err = r.compile(t, compiler{Traffic: c.Traffic, captured: captured})
 	}
+	if err == nil {
+		err = r.encode(c.RequestsPerConn, t.Params)
+	}
+	return r, where, err
+}
 
-	encode := r.encodeHTTP
-	if where.fcgi {
-		params, err := r.encodeParams(t.Params)
-		if err != nil {
-			return nil, where, err
-		}
-		encode = func(last bool) []byte { return encodeFastCGI(params, r.body, last) }
+// encode sets the bytes that a connection which closes after so many requests can need.
+func (r *request) encode(perConn int, params map[string]string) (err error) {
+	appendWhole := r.appendHTTP
+	if r.fcgi {
+		var encoded []byte
+		encoded, err = r.encodeParams(params)
+		appendWhole = func(_ []byte, last bool) []byte { return encodeFastCGI(encoded, r.body, last) }
 	}
-	if !r.closes && c.RequestsPerConn != 1 {
-		r.keeping = encode(false)
+	if !r.closes && perConn != 1 {
+		r.keeping = appendWhole(r.keeping[:0], false)
 	}
-	if r.closes || c.RequestsPerConn > 0 {
-		r.closing = encode(true)
+	if r.closes || perConn > 0 {
+		r.closing = appendWhole(r.closing[:0], true)
 	}
-	return r, where, nil
+	return err
 }
 
 // describeURL names a target without its password.
@@ -89,18 +113,10 @@ func (r *request) setURI(uri string) error {
 		return fmt.Errorf("bad path %q: start it with /", uri)
 	}
 	uri, _, _ = strings.Cut(uri, "#")
-	var escaped []byte
-	for _, c := range []byte(uri) {
-		switch {
-		case c < ' ' || c == 0x7f:
-			return fmt.Errorf("bad path %q: percent-encode its control characters", uri)
-		case c == ' ' || c > '~':
-			escaped = fmt.Appendf(escaped, "%%%02X", c)
-		default:
-			escaped = append(escaped, c)
-		}
+	if strings.ContainsFunc(uri, isControl) || strings.Contains(uri, "\t") {
+		return fmt.Errorf("bad path %q: percent-encode its control characters", uri)
 	}
-	r.uri = string(escaped)
+	r.uri = inRequestLine(nil, uri)
 	return nil
 }
 
@@ -110,12 +126,12 @@ func (r *request) setHeader(header []Header, user *url.Userinfo) error {
 		if !isToken(h.Name) {
 			return fmt.Errorf("bad header name %q: use letters, digits and hyphens", h.Name)
 		}
-		if strings.ContainsFunc(h.Value, func(c rune) bool { return c < ' ' && c != '\t' || c == 0x7f }) {
+		if strings.ContainsFunc(h.Value, isControl) {
 			return fmt.Errorf("the value of header %s holds a line break or a control character: remove it", h.Name)
 		}
 		switch strings.ToLower(h.Name) {
 		case "host":
-			r.host = h.Value
+			r.host, r.ownHost = []byte(h.Value), true
 			continue
 		case "content-length":
 			if h.Value != strconv.Itoa(len(r.body)) {
@@ -133,23 +149,24 @@ func (r *request) setHeader(header []Header, user *url.Userinfo) error {
 		case "authorization":
 			user = nil
 		}
-		r.header = append(r.header, h)
+		r.header = append(r.header, field{h.Name, []byte(h.Value)})
 	}
 	if user != nil {
 		password, _ := user.Password()
 		secret := base64.StdEncoding.EncodeToString([]byte(user.Username() + ":" + password))
-		r.header = append(r.header, Header{"Authorization", "Basic " + secret})
+		r.header = append(r.header, field{"Authorization", []byte("Basic " + secret)})
 	}
 	return nil
 }
 
-// encodeHTTP adds no header that the protocol does not need, since each one
+// appendHTTP adds no header that the protocol does not need, since each one
 // costs the server time.
-func (r *request) encodeHTTP(last bool) []byte {
-	out := fmt.Appendf(nil, "%s %s HTTP/1.1\r\nHost: %s\r\n", r.method, r.uri, r.host)
+func (r *request) appendHTTP(out []byte, last bool) []byte {
+	out = append(append(append(out, r.method...), ' '), r.uri...)
+	out = append(append(append(out, " HTTP/1.1\r\nHost: "...), r.host...), "\r\n"...)
 	for _, h := range r.header {
-		if !last || !strings.EqualFold(h.Name, "Connection") {
-			out = fmt.Appendf(out, "%s: %s\r\n", h.Name, h.Value)
+		if !last || !strings.EqualFold(h.name, "Connection") {
+			out = append(append(append(append(out, h.name...), ": "...), h.value...), "\r\n"...)
 		}
 	}
 	if last {
@@ -163,7 +180,7 @@ func (r *request) encodeHTTP(last bool) []byte {
 		return append(out, "0\r\n\r\n"...)
 	}
 	if r.sized {
-		out = fmt.Appendf(out, "Content-Length: %d\r\n", len(r.body))
+		out = append(strconv.AppendInt(append(out, "Content-Length: "...), int64(len(r.body)), 10), "\r\n"...)
 	}
 	return append(append(out, "\r\n"...), r.body...)
 }

@@ -79,6 +79,8 @@ type TargetResult struct {
 	Errors               map[Cause]int64
 	Status               map[int]int64
 	Latency              *Histogram
+	// Refused is, in a mix, the first request whose status or body failed its check.
+	Refused *Draw `json:",omitempty"`
 }
 
 // RPS returns ok responses a second. Failures add nothing to it.
@@ -154,6 +156,9 @@ func (t *TargetResult) add(o TargetResult) {
 	t.Errors = addMap(t.Errors, o.Errors)
 	t.Status = addMap(t.Status, o.Status)
 	t.Latency = merged(t.Latency, o.Latency)
+	if t.Refused == nil && o.Refused != nil {
+		t.Refused = new(*o.Refused)
+	}
 }
 
 func addMap[K comparable](sum, more map[K]int64) map[K]int64 {

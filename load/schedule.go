@@ -1,7 +1,9 @@
 package load
 
 import (
+	"cmp"
 	"math"
+	"math/rand/v2"
 	"time"
 )
 
@@ -24,16 +26,36 @@ func newPacer(b Burst) pacer {
 
 // due returns when request n is due, counting from 0: the time t at which
 // rate·t + slope·t²/2 reaches n.
-func (p pacer) due(n int64) time.Duration {
+func (p pacer) due(n int64) time.Duration { return p.at(float64(n)) }
+
+// at is due for a place between two requests as well.
+func (p pacer) at(n float64) time.Duration {
 	if n == 0 {
 		return 0
 	}
 	// This form of the root holds for a slope of zero as well.
-	seconds := 2 * float64(n) / (p.rate + math.Sqrt(p.rate*p.rate+2*p.slope*float64(n)))
+	seconds := 2 * n / (p.rate + math.Sqrt(p.rate*p.rate+2*p.slope*n))
 	if seconds < forever.Seconds() {
 		return time.Duration(math.Round(seconds * 1e9))
 	}
 	return forever // also for NaN: a falling ramp never gets that far
+}
+
+// count is the reverse of at.
+func (p pacer) count(t time.Duration) float64 { return (p.rate + p.slope*t.Seconds()/2) * t.Seconds() }
+
+// scatter gives the places of a thread's requests in a Poisson stream of known
+// length: each lies anywhere in the span with the same chance.
+type scatter struct {
+	random      rand.PCG
+	place, span float64
+}
+
+// next is the least of so many places that are still to come.
+func (s *scatter) next(left int64) float64 {
+	uniform := (float64(s.random.Uint64()>>11) + 1) * 0x1p-53
+	s.place -= (s.span - s.place) * math.Expm1(math.Log(uniform)/float64(max(1, left)))
+	return s.place
 }
 
 // before returns how many requests are due before t.
@@ -57,7 +79,8 @@ type schedule struct {
 	due      time.Duration // of the next; always 0 in a closed loop
 
 	pacer         pacer
-	index, stride int64 // the next request's place in the whole burst
+	scatter       scatter // its span is 0 for even arrivals
+	index, stride int64   // the next request's place in the whole burst
 
 	target, targets int
 }
@@ -78,6 +101,10 @@ func divide(b Burst, connections []int, firstTarget, targets int) []schedule {
 		whole.pacer = newPacer(b)
 		total = min(total, whole.pacer.before(whole.deadline))
 	}
+	if b.Poisson {
+		whole.scatter.span = min(float64(total), whole.pacer.count(whole.deadline))
+	}
+	seed := cmp.Or(uint64(b.Seed), rand.Uint64())
 	var all int64
 	for _, n := range connections {
 		all += int64(n)
@@ -88,7 +115,9 @@ func divide(b Burst, connections []int, firstTarget, targets int) []schedule {
 		*s = whole
 		s.index, s.target = int64(i), firstTarget%targets
 		if s.open {
-			s.left, s.due = portion(total, s.stride, i), s.pacer.due(s.index)
+			s.left = portion(total, s.stride, i)
+			s.scatter.random.Seed(scramble(seed), scramble(uint64(i)+golden))
+			s.setDue()
 		} else {
 			s.left = total/all*int64(connections[i]) + portion(total%all, s.stride, i)
 		}
@@ -116,15 +145,28 @@ func (s *schedule) take() (target int, due time.Duration) {
 	s.left--
 	if s.open {
 		s.index += s.stride
-		s.due = s.pacer.due(s.index)
+		s.setDue()
 	}
 	return target, due
 }
 
+func (s *schedule) setDue() {
+	if s.scatter.span > 0 {
+		s.due = s.pacer.at(s.scatter.next(s.left))
+	} else {
+		s.due = s.pacer.due(s.index)
+	}
+}
+
 // unsent returns how many of an open loop's requests were due by end and not taken.
 func (s *schedule) unsent(end time.Duration) int64 {
-	if !s.open {
+	if !s.open || s.left == 0 || s.due >= end {
 		return 0
+	}
+	if c := s.scatter; c.span > 0 {
+		// The next one is due, and of the others as many as chance would have.
+		part := min(1, (s.pacer.count(min(end, s.deadline))-c.place)/(c.span-c.place))
+		return 1 + int64(math.Round(part*float64(s.left-1)))
 	}
 	behind := max(s.pacer.before(end)-s.index, 0)
 	return min(portion(behind, s.stride, 0), s.left)

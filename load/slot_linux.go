@@ -31,10 +31,11 @@ const (
 // slot carries one request at a time: it is what a user calls a connection.
 type slot struct {
 	turn
-	state state
-	wake  time.Duration // when this state's wait ends
-	link  *link         // in use
-	links []link
+	visitor *visitor // nil unless there is a mix
+	state   state
+	wake    time.Duration // when this state's wait ends
+	link    *link         // in use
+	links   []link
 
 	out     []byte // the part of the request that is not yet written
 	written bool   // some of it is
@@ -44,6 +45,8 @@ type slot struct {
 	tries   int
 	reply   reply
 }
+
+func (s *slot) deadline() time.Duration { return s.began + s.reply.request.timeout }
 
 // link is a slot's socket to one endpoint.
 type link struct {
@@ -113,12 +116,12 @@ func (l *loop) begin(s *slot, r *request) {
 		l.connect(s)
 		return
 	}
-	l.enter(s, exchanging, s.began+l.plan.Timeout)
+	l.enter(s, exchanging, s.deadline())
 	l.send(s)
 }
 
 func (l *loop) connect(s *slot) {
-	e, deadline := s.reply.request.endpoint, s.began+l.plan.Timeout
+	e, deadline := s.reply.request.endpoint, s.deadline()
 	fd, errno := startConnect(&l.addresses[e.index][s.address])
 	l.fresh = false
 	if errno == 0 {
@@ -325,7 +328,7 @@ func (l *loop) expire(s *slot) {
 		l.closed(s, false)
 	case s.state == exchanging:
 		l.fail(s, CauseTimeout, s.reply.overdue())
-	case s.state == knocking && l.clock() < s.began+l.plan.Timeout:
+	case s.state == knocking && l.clock() < s.deadline():
 		l.connect(s)
 	default:
 		s.reply.request.endpoint.passOver(s.address, CauseTimeout)

@@ -9,6 +9,7 @@ import (
 // Times are from the start of the burst.
 type turn struct {
 	target     int
+	draw       Draw // of a mix
 	due, began time.Duration
 	free       time.Duration // when it could last take a request
 	lastReply  time.Duration
@@ -47,6 +48,7 @@ type targetTally struct {
 	errors     counts[Cause]
 	status     counts[int]
 	latency    Histogram
+	refused    *Draw
 }
 
 // tally is one thread's part in one burst. Both engines count through it, which
@@ -55,6 +57,7 @@ type tally struct {
 	schedule
 	plan        *plan
 	connections int
+	route       int    // as Burst.Route
 	meter       *meter // nil unless seconds are wanted
 
 	byTarget []targetTally
@@ -71,7 +74,7 @@ func newTally(p *plan, s schedule, connections int) *tally {
 }
 
 // start gives the next request to a connection.
-func (t *tally) start(c *turn, now time.Duration) *request {
+func (t *tally) start(c *turn, v *visitor, now time.Duration) *request {
 	c.target, c.due = t.take()
 	c.began = now
 	if !t.open {
@@ -82,7 +85,14 @@ func (t *tally) start(c *turn, now time.Duration) *request {
 			t.sum.Queued++
 		}
 	}
-	return t.plan.requests[c.target]
+	if v == nil {
+		return t.plan.requests[c.target]
+	}
+	c.target, c.draw = t.route-1, Draw{t.plan.position.Add(1) - 1, v.number}
+	if t.route == 0 {
+		c.target = t.plan.mix.route(c.draw.Position)
+	}
+	return v.fill(t.plan, t.plan.requests[c.target], c.draw.Position)
 }
 
 // answer counts a complete response.
@@ -95,6 +105,13 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 	cause := r.body.judge(r.status)
 	if cause != "" && t.sum.FirstError[cause] == "" {
 		t.noteExample(c, cause, r.explain())
+	}
+	if cause == "" && isRedirect(r.status) && r.status != r.request.expect.Status && t.plan.Traffic.LeadsToLogin(r.location) {
+		t.fail(c, now, CauseLogin, errLoggedOut)
+		return
+	}
+	if target := &t.byTarget[c.target]; cause != "" && target.refused == nil && t.plan.Traffic != nil {
+		target.refused = new(c.draw)
 	}
 	t.end(c, now, cause)
 }
@@ -161,7 +178,7 @@ func (t *tally) result(stopped time.Duration) *Result {
 		r.Targets = append(r.Targets, TargetResult{
 			Name:     t.plan.requests[i].name,
 			Requests: target.ok + target.failed, OK: target.ok, Failed: target.failed,
-			Errors: target.errors.toMap(), Status: target.status.toMap(), Latency: &target.latency,
+			Errors: target.errors.toMap(), Status: target.status.toMap(), Latency: &target.latency, Refused: target.refused,
 		})
 		all.add(r.Targets[i])
 	}
