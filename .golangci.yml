@@ -44,6 +44,11 @@ linters:
             - &endpoint github.com/servebench/servebench/internal/topology/endpoint$
             - *warning
           deny: [*ours, {pkg: os/exec, desc: a folder plans; the runner starts}]
+        traffic:
+          files: ["**/internal/traffic/*.go", "!$test"]
+          list-mode: lax
+          allow: [*input, *format, github.com/servebench/servebench/load$]
+          deny: [*ours, {pkg: os/exec, desc: nothing in a recording is run}]
         plans:
           files: ["**/internal/study/*.go", "**/internal/tools/*.go", "!$test"]
           list-mode: lax
@@ -53,6 +58,7 @@ linters:
             - *endpoint
             - &host github.com/servebench/servebench/internal/host$
             - *input
+            - &traffic github.com/servebench/servebench/internal/traffic$
             - &load github.com/servebench/servebench/load$
           deny: [*ours]
         dialect:
@@ -77,6 +83,7 @@ linters:
             - &runner github.com/servebench/servebench/internal/runner$
             - &keeper github.com/servebench/servebench/internal/runner/process/keeper$
             - &generator github.com/servebench/servebench/internal/generator$
+            - *traffic
             - &topology github.com/servebench/servebench/internal/topology$
             - *study
             - &tools github.com/servebench/servebench/internal/tools$

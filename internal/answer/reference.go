@@ -94,6 +94,9 @@ func (r *Reference) Latency() time.Duration { return r.latency }
 // Changing says whether the body is checked by its fixed parts, not byte for byte.
 func (r *Reference) Changing() bool { return r.loose && !r.described }
 
+// Described says that the user has said what a body must contain.
+func (r *Reference) Described() bool { return r.described }
+
 // Encoding is the Content-Encoding of the first response, or "" if it has none.
 func (r *Reference) Encoding() string {
 	if value := strings.ToLower(r.First().Get("Content-Encoding")); value != "identity" {

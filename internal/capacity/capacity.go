@@ -74,6 +74,17 @@ func (s *subject) found() (outcome string, rate *record.Interval) {
 	return outcome, rate
 }
 
+// telling is the highest window that met the objective, up to the rate that was found, or else the lowest.
+func (s *subject) telling(found *record.Interval) (best window) {
+	for _, w := range slices.Concat(s.windows, s.long.windows) {
+		holds := w.Met && (found == nil || w.Rate <= found.Estimate)
+		if w.Met = holds; best.Rate == 0 || holds && (!best.Met || w.Rate >= best.Rate) || !holds && !best.Met && w.Rate < best.Rate {
+			best = w
+		}
+	}
+	return best
+}
+
 // due gives the next long window, if the search has a rate that needs one.
 func (s *subject) due() (burst load.Burst, ok bool) {
 	if s.long.done() {
@@ -248,13 +259,14 @@ func (f *finder) progress() (done float64) {
 func (f *finder) result(complete bool) Result {
 	r := Result{Result: f.field.Unraced(complete)}
 	r.Params.Connections = 0
-	for _, c := range r.Contenders {
+	for i, c := range r.Contenders {
 		s := f.subjects[c.Name]
 		if s == nil || c.Status != record.StatusOK {
 			continue
 		}
 		capacity := s.record(f.TargetRate)
 		capacity.Group = f.group.Name
+		r.Contenders[i].SetLoad(s.telling(capacity.Rate).targets)
 		r.Capacities = append(r.Capacities, capacity)
 		r.Params.Connections = max(r.Params.Connections, s.connections)
 		for _, w := range s.warnings(capacity) {

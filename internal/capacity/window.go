@@ -18,6 +18,7 @@ const (
 type window struct {
 	record.Step
 	requests int64
+	targets  []load.TargetResult
 	// generator says that the miss was the generator's doing.
 	generator bool
 	// overloaded says that its queue grew, outlasted a miss, or was shed.
@@ -36,6 +37,7 @@ func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 			Bounded: slo.measured(r.Latency), Met: missed == "", Missed: missed, DurationS: burst.Duration.Seconds(),
 		},
 		requests:   r.Requests,
+		targets:    r.Targets,
 		generator:  missed != "" && generatorsFault(slo, r),
 		overloaded: max(behind, errorRate(r)) > overload || missed != "" && r.Unsent > 0,
 	}

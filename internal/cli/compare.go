@@ -95,7 +95,7 @@ func (f *compareFlags) plan(cmd *cobra.Command, args []string) (*study.Study, er
 			return nil, err
 		}
 	}
-	return s, nil
+	return s, f.traffic.needRate(!s.Groups[0].Latency.Off)
 }
 
 func (f *compareFlags) setLatency(latency *study.Latency) (err error) {

@@ -149,6 +149,9 @@ func describeLoad(g study.Group) string {
 		path = "the URL's path"
 	}
 	parts := []string{cmp.Or(g.Request.Method, "GET") + " " + cmp.Or(g.Request.Path, path), "just enough connections"}
+	if t := g.Request.Traffic; t != nil {
+		parts[0] = t.Label()
+	}
 	if g.Connections > 0 {
 		parts[1] = format.Plural(g.Connections, "connection")
 	}

@@ -47,7 +47,7 @@ func (f *gateFlags) rule(s *study.Study) (*judge.Gate, error) {
 		return nil, errors.New("--fail-if-slower: there is one app, so nothing to hold it against; give --base REF, or --app OLD --app NEW")
 	}
 	return &judge.Gate{
-		Margin: percent / 100, AllowDifferent: f.allowDifferent || s.Method.AllowDifferent, UndecidedFails: f.failIfUndecided || s.Method.FailIfUndecided,
+		Margin: percent / 100, Groups: len(s.Groups), AllowDifferent: f.allowDifferent || s.Method.AllowDifferent, UndecidedFails: f.failIfUndecided || s.Method.FailIfUndecided,
 	}, nil
 }
 

@@ -13,16 +13,23 @@ import (
 )
 
 func initCommand() *cobra.Command {
-	var out string
+	var out, traffic, host string
 	var schema bool
 	cmd := &cobra.Command{
 		Use:   "init [SUITE]",
 		Short: "Write a commented study file to start from",
 		Long: "Write study.yaml, to fill in with your own app, or a copy of a built-in suite as SUITE.yaml.\n" +
+			"With --traffic, write the routes of an access log, a HAR file, curl commands or targets as traffic.yaml.\n" +
 			"An existing file is never overwritten.",
-		Example: "  servebench init\n  servebench init links -o mine.yaml\n  servebench init --schema > study.schema.json",
+		Example: "  servebench init\n  servebench init links -o mine.yaml\n  servebench init --traffic access.log.gz\n  servebench init --schema > study.schema.json",
 		Args:    cobra.MaximumNArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
+			if cmd.Flags().Changed("traffic") || host != "" {
+				if len(args) > 0 || schema || traffic == "" {
+					return usagef("--traffic FILE goes alone, or with --host and --out")
+				}
+				return initTraffic(cmd, traffic, host, cmp.Or(out, "traffic.yaml"))
+			}
 			name, text, err := initFile(args, schema)
 			if err != nil {
 				return usage(err)
@@ -31,7 +38,7 @@ func initCommand() *cobra.Command {
 				_, err = cmd.OutOrStdout().Write(text)
 				return err
 			}
-			if err := writeNewFile(name, text); err != nil {
+			if err := writeNewFile(name, text, 0o666); err != nil {
 				return err
 			}
 			fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s.\n", name)
@@ -49,7 +56,32 @@ func initCommand() *cobra.Command {
 	}
 	cmd.Flags().StringVarP(&out, "out", "o", "", "the `FILE` to write, or - for stdout")
 	cmd.Flags().BoolVar(&schema, "schema", false, "print the JSON Schema of study files, for an editor")
+	cmd.Flags().StringVar(&traffic, "traffic", "", "write what is understood of the requests in this `FILE`, as routes to edit")
+	cmd.Flags().StringVar(&host, "host", "", "with --traffic, take the requests for this `HOST` (default: the commonest)")
 	return cmd
+}
+
+func initTraffic(cmd *cobra.Command, file, host, out string) error {
+	t, err := study.ReadTraffic(file, study.Request{Headers: []string{"Host: " + host}})
+	switch {
+	case err != nil:
+		return usage(err)
+	case t.Recording() == nil:
+		return usagef("%s already describes routes; edit it, and give it to any command as --traffic", file)
+	case host != "" && !t.Recording().IsFor(host):
+		return usagef("%s has no request for %s; leave out --host to see which host it has most of", file, host)
+	}
+	noteTraffic(t)
+	if out == "-" {
+		_, err = cmd.OutOrStdout().Write(t.Recording().YAML())
+		return err
+	}
+	// It has whatever cookies and tokens were recorded.
+	if err := writeNewFile(out, t.Recording().YAML(), 0o600); err != nil {
+		return err
+	}
+	fmt.Fprintf(cmd.ErrOrStderr(), "Wrote %s, with any cookies and tokens that were recorded.\nEdit it, then pass --traffic %[1]s to load or compare.\n", out)
+	return nil
 }
 
 // initFile returns what init writes, and where by default.
@@ -70,8 +102,8 @@ func initFile(args []string, schema bool) (name string, text []byte, err error) 
 	return args[0] + ".yaml", text, nil
 }
 
-func writeNewFile(name string, text []byte) error {
-	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, 0o666)
+func writeNewFile(name string, text []byte, mode fs.FileMode) error {
+	file, err := os.OpenFile(name, os.O_WRONLY|os.O_CREATE|os.O_EXCL, mode)
 	if errors.Is(err, fs.ErrExist) {
 		return usagef("%s already exists, and was left as it is; name another file with --out", name)
 	}

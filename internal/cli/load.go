@@ -52,6 +52,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 		return usage(err)
 	}
 	noteTimeLimitHabit(cmd, plan.config.Threads)
+	warnings := append(f.request.path.warnings(), noteTraffic(plan.traffic, plan.url)...)
 	var store *record.Store
 	if f.out != "" {
 		if store, err = record.Create(f.out); err != nil {
@@ -72,6 +73,11 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 	maskValues(run.Command, slices.Concat(f.secrets, f.habits.cookies, []string{f.habits.basicAuth}))
 	started := time.Now()
 	result, err := f.send(cmd.Context(), source, plan)
+	if run.Seed = plan.seed; plan.traffic != nil {
+		for _, user := range plan.config.Traffic.Users {
+			run.Secrets = append(run.Secrets, record.SecretsOfUser(user)...)
+		}
+	}
 	if result == nil {
 		return f.neverRan(run, plan, err)
 	}
@@ -83,7 +89,7 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 		}
 	}
 	run.Load = loadRecord(plan, result)
-	run.Warnings = append(f.request.path.warnings(), loadWarnings(plan, result, source.Info(), err)...)
+	run.Warnings = append(warnings, loadWarnings(plan, result, source.Info(), err)...)
 	err = f.print(run)
 	if f.glossary != "" && len(run.Warnings)+len(run.Load.Advice) > 0 {
 		fmt.Fprintf(os.Stderr, "Note: the advice names load's own flags. With --as %s, %s.\n", f.as, f.glossary)
@@ -91,21 +97,28 @@ func (f *loadFlags) run(cmd *cobra.Command, args []string) error {
 	if store != nil {
 		err = errors.Join(err, cmp.Or(store.Save(run), session.SavePage(store, run)))
 	}
-	return errors.Join(err, noCorrectResponse(cmd.Context(), &result.Result))
+	return errors.Join(err, noCorrectResponse(cmd.Context(), &result.Result, run))
 }
 
 // send returns a Result whenever there is something to report, with or without an error.
 func (f *loadFlags) send(ctx context.Context, source generator.Source, plan loadPlan) (*generator.Result, error) {
-	g, err := source.Open(ctx, plan.config)
-	if err != nil {
-		return nil, err
-	}
-	defer g.Close()
 	line := &progress.Line{}
 	if !f.quiet {
 		line = progress.Show(false)
 	}
 	defer line.Close()
+	if t := plan.config.Traffic; t != nil && len(t.Login) > 0 {
+		line.Set("logging in", 0)
+		users, err := logIn(ctx, source, plan.config)
+		if t.Users = users; err != nil {
+			return nil, err
+		}
+	}
+	g, err := source.Open(ctx, plan.config)
+	if err != nil {
+		return nil, err
+	}
+	defer g.Close()
 	line.Set("connecting", 0)
 	if err := g.Connect(ctx); err != nil {
 		return nil, err
@@ -176,7 +189,7 @@ func (f *loadFlags) print(run *record.Run) error {
 }
 
 // noCorrectResponse is the error of a run that ended by itself and has no rate to give.
-func noCorrectResponse(ctx context.Context, r *load.Result) error {
+func noCorrectResponse(ctx context.Context, r *load.Result, run *record.Run) error {
 	switch {
 	case r.OK > 0 || ctx.Err() != nil:
 		return nil
@@ -184,5 +197,5 @@ func noCorrectResponse(ctx context.Context, r *load.Result) error {
 		return errors.New("no response arrived; check that the server answers, and that -d is long enough for a request")
 	}
 	cause := commonestCause(r)
-	return fmt.Errorf("no request succeeded (%s: %s)", cause, record.MaskText(r.FirstError[cause]))
+	return fmt.Errorf("no request succeeded (%s: %s)", cause, record.Masked(run).Load.Examples[string(cause)])
 }

@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"math/rand/v2"
 	"os"
 	"slices"
 	"strings"
@@ -27,11 +28,13 @@ const (
 // loadFlags are the flags of servebench load.
 type loadFlags struct {
 	request   requestFlags
+	traffic   trafficFlags
 	generator generatorFlags
 	habits    loadHabits
 
 	connections, threads, requests countValue
 	duration                       secondsValue
+	seed                           int64
 	rate, buckets                  string
 	targets                        string
 	unixSocket, serverName, out    string
@@ -49,6 +52,9 @@ type loadPlan struct {
 	config  load.Config
 	burst   load.Burst
 	buckets []time.Duration
+	// traffic is nil unless there is a mix. seed is 0 unless something is drawn at random.
+	traffic *study.Traffic
+	seed    int64
 }
 
 func (f *loadFlags) add(cmd *cobra.Command) {
@@ -62,6 +68,8 @@ func (f *loadFlags) add(cmd *cobra.Command) {
 	flags.VarP(&f.requests, "requests", "n", "stop after exactly this many requests")
 	flags.StringVarP(&f.rate, "rate", "R", "", "send at this `RATE`, such as 100/s, or ramp, as in 0..5000/s")
 	flags.StringVar(&f.targets, "targets", "", "read requests from this `FILE` (- for standard input), in either of vegeta's formats")
+	f.traffic.add(cmd)
+	flags.Int64Var(&f.seed, "seed", 0, "the seed for a mix's sequence and for Poisson arrivals (default: a random one)")
 	flags.Var(&f.request.path, "path", "request this `PATH`, for a URL that names a unix socket")
 	flags.StringVar(&f.unixSocket, "unix-socket", "", "connect to the socket at `PATH`, whatever host the URL names")
 	f.request.add(cmd)
@@ -107,8 +115,20 @@ func (f *loadFlags) plan(cmd *cobra.Command, args []string) (p loadPlan, err err
 	if len(args) > 0 {
 		p.url = strings.TrimSpace(args[0])
 	}
+	if p.traffic, err = f.traffic.read(cmd, request, p.url); err == nil && p.traffic != nil {
+		err = p.traffic.Into(&request)
+	}
+	if err := cmp.Or(err, f.traffic.needRate(p.openLoop())); err != nil {
+		return p, err
+	}
 	if p.config, err = f.config(cmd, request, p.url); err != nil {
 		return p, err
+	}
+	if p.burst.Poisson = f.traffic.arrivals == study.ArrivalsPoisson; p.burst.Poisson || p.traffic != nil {
+		p.seed = cmp.Or(f.seed, 1+rand.Int64N(1<<31))
+	}
+	if p.burst.Seed = p.seed; p.traffic != nil {
+		p.config.Traffic.Seed = p.seed
 	}
 	p.config.Connections, p.config.Threads = f.connectionsFor(p.burst), int(f.threads)
 	p.config.ServerName = f.serverName
@@ -155,6 +175,8 @@ func (f *loadFlags) config(cmd *cobra.Command, request study.Request, url string
 		return config, errors.New("--targets replaces the URL; give one or the other")
 	case f.targets != "" && (request.Path != "" || cmd.Flags().Changed("method")):
 		return config, errors.New("each target has its own method and path; leave out -m and --path")
+	case request.Traffic != nil && f.unixSocket == "" && url == "":
+		return config, errors.New("give the server's URL, as in 'servebench load --traffic FILE http://localhost:8080'; a host in the file is never contacted")
 	case f.targets == "" && f.unixSocket == "" && url == "":
 		return config, errors.New("give a URL, as in 'servebench load http://localhost:8080/', or --targets FILE")
 	}

@@ -37,7 +37,9 @@ func loadRecord(plan loadPlan, r *generator.Result) *record.LoadResult {
 			saved.SendLag = new(record.LatencyOf(r.SendLag))
 		}
 	}
-	if len(plan.config.Targets) == 1 {
+	if saved.Poisson = plan.burst.Poisson; plan.traffic != nil {
+		saved.Traffic, saved.Routes = plan.traffic, record.RoutesOf(r.Targets)
+	} else if len(plan.config.Targets) == 1 {
 		saved.URL = cmp.Or(plan.url, plan.config.Targets[0].URL)
 	} else {
 		for i, counts := range r.Targets {

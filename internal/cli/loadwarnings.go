@@ -26,6 +26,8 @@ func loadWarnings(plan loadPlan, r *generator.Result, info generator.Info, err e
 	}
 	if r.OK > 0 && float64(r.Failed) > judge.MostFailures*float64(r.Requests) {
 		warnings.Add(warning.Failures.With(share(r.Failed), commonestCause(&r.Result)))
+	} else if route := judge.FailingRoute(&r.Result); r.OK > 0 && route != nil && plan.traffic != nil {
+		warnings.Add(warning.RouteFails.With(format.Percent(float64(route.Failed)/float64(route.Requests)), route.Name))
 	}
 	if n := r.Errors[load.CausePorts]; n > 0 {
 		warnings.Add(warning.SourcePorts.With(format.Plural(n, "request"), load.CausePorts.Advice()))

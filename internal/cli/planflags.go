@@ -20,6 +20,7 @@ type planFlags struct {
 	apps      appFlags
 	base      baseFlag
 	request   requestFlags
+	traffic   trafficFlags
 	generator generatorFlags
 
 	vias, connections, gomaxprocs []string
@@ -42,6 +43,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.vias, "via", nil, "ways to reach the apps, a `LIST` of "+strings.Join(study.ViaKinds(), ", ")+
 		" (default: direct and nginx, over each link that the app speaks)")
 	flags.Var(&f.request.path, "path", "the `PATH` to request (default /)")
+	f.traffic.add(cmd)
 	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default: just enough to saturate)")
 	flags.StringSliceVar(&f.gomaxprocs, "gomaxprocs", nil, "the apps' GOMAXPROCS; a `LIST` of numbers or 'all' makes one group for each")
 	flags.Var(&f.budget, "budget", "time under load for one group; starting and warming the processes is extra (default 30s for one contender, 45s for up to five, then 9s each)")
@@ -50,7 +52,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.Var(&f.slice, "slice", "the length of one burst of load (default 10ms, more for a slow app)")
 	flags.StringVar(&f.cpus, "cpus", "", "the servers' CPUs, a `LIST` such as 2-5; the generator gets the rest")
 	flags.StringVar(&f.kernel, "kernel", "", "'host', or 'tuned' for raised sysctls in a private network namespace")
-	flags.Int64Var(&f.seed, "seed", 0, "the seed for the order of slices (default: a random one)")
+	flags.Int64Var(&f.seed, "seed", 0, "the seed for the order of slices and the sequence of a mix (default: a random one)")
 	flags.BoolVar(&f.full, "full", false, "use the study's full sizes")
 	f.request.add(cmd)
 	f.generator.add(cmd)
@@ -79,12 +81,29 @@ func (f *planFlags) study(cmd *cobra.Command, args []string) (*study.Study, erro
 	if len(overrides.Apps) > 0 && len(args) > 0 {
 		return nil, usagef("%q names its own apps; give it, or --app and --url, not both. Quote a command of several words", args[0])
 	}
+	var common study.Request
+	overrides.Request(&common)
+	if overrides.Traffic, err = f.traffic.read(cmd, common, urlsOf(overrides.Apps)...); err != nil {
+		return nil, usage(err)
+	}
 	s, err := study.Load(append(args, study.DefaultSuite)[0], overrides)
 	if err != nil {
 		return nil, usage(err)
 	}
 	f.warnings = append(f.request.path.warnings(), requestWarnings(s)...)
+	var apps []study.App
+	for _, c := range s.Groups[0].Contenders {
+		apps = append(apps, c.App)
+	}
+	f.warnings = append(f.warnings, noteTraffic(s.Groups[0].Request.Traffic, urlsOf(apps)...)...)
 	return s, usage(cmp.Or(f.setMethod(cmd, &s.Method), f.checkEffect(s), f.base.double(s), pinCommits(cmd.Context(), s, f.base.ref != "", &f.warnings), s.Validate()))
+}
+
+func urlsOf(apps []study.App) (urls []string) {
+	for _, app := range apps {
+		urls = append(urls, app.URL)
+	}
+	return urls
 }
 
 func (f *planFlags) overrides(cmd *cobra.Command) (o study.Overrides, err error) {
@@ -111,7 +130,7 @@ func (f *planFlags) setMethod(cmd *cobra.Command, m *study.Method) error {
 		return errors.New("--max-warmup bounds the automatic warm-up, which --warmup replaces; give one or the other")
 	}
 	m.MaxWarmup = cmp.Or(time.Duration(f.maxWarmup), m.MaxWarmup)
-	m.CPUs, m.Kernel = cmp.Or(f.cpus, m.CPUs), cmp.Or(f.kernel, m.Kernel)
+	m.CPUs, m.Kernel, m.Arrivals = cmp.Or(f.cpus, m.CPUs), cmp.Or(f.kernel, m.Kernel), cmp.Or(f.traffic.arrivals, m.Arrivals)
 	if given("seed") {
 		m.Seed = f.seed
 	} else if m.Seed == 0 {

@@ -56,7 +56,7 @@ func (f *soakFlags) options(cmd *cobra.Command) (o soak.Options, err error) {
 			return o, usagef("--rate: %w", err)
 		}
 	}
-	return o, nil
+	return o, f.traffic.needRate(o.Rate > 0)
 }
 
 func (f *soakFlags) run(cmd *cobra.Command, args []string) error {

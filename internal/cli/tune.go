@@ -37,11 +37,15 @@ func tuneCommand() *cobra.Command {
 	flags.StringSliceVar(&f.from, "from", nil, "adjust the starting point with `KEY=VALUE`, such as pool=0 (repeatable)")
 	flags.StringSliceVar(&f.search, "search", nil, "vary only this `LIST` of link, workers, pool, buffering, gomaxprocs, gogc, knobs or a knob's name")
 	f.add(cmd)
+	flags.Lookup("arrivals").Hidden = true
 	flags.Lookup("budget").Usage = "time under load, a quarter of it for the confirming race; starting the processes is extra (default 2m)"
 	return cmd
 }
 
 func (f *tuneFlags) run(cmd *cobra.Command, args []string) error {
+	if f.traffic.arrivals == study.ArrivalsPoisson {
+		return usagef("tune sends nothing at a fixed rate; leave --arrivals out, and give it to capacity afterwards")
+	}
 	plan, err := f.study(cmd, args)
 	if err != nil {
 		return err

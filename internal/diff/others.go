@@ -3,7 +3,7 @@ package diff
 import (
 	"cmp"
 	"fmt"
-	"strings"
+	"slices"
 
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/judge"
@@ -63,26 +63,22 @@ type loadSettings struct {
 	Rate        float64  `json:"rate"`
 	RateEnd     float64  `json:"rate_end"`
 	Targets     []string `json:"targets"`
+	Traffic     string   `json:"traffic"`
 	Command     []string `json:"command"`
 }
 
 func settingsOf(run *record.Run) loadSettings {
 	l := run.Load
 	s := loadSettings{URL: l.URL, Connections: l.Connections, Threads: l.Threads, Rate: l.Rate, RateEnd: l.RateEnd}
+	if l.Traffic != nil {
+		s.Traffic = l.Traffic.Digest
+	}
 	for _, target := range l.Targets {
 		s.Targets = append(s.Targets, target.Method+" "+target.URL)
 	}
 	// Headers, the body and the rest are saved only in the command.
-	for i, arg := range run.Command {
-		if !isOutput(arg) && (i == 0 || run.Command[i-1] != "--out") {
-			s.Command = append(s.Command, arg)
-		}
-	}
+	s.Command = slices.DeleteFunc(run.Arguments(), func(arg string) bool { return arg == "--json" })
 	return s
-}
-
-func isOutput(arg string) bool {
-	return arg == "--json" || arg == "--out" || strings.HasPrefix(arg, "--out=")
 }
 
 func (d *Diff) compareLoad(before, after *record.Run) {
@@ -94,7 +90,9 @@ func (d *Diff) compareLoad(before, after *record.Run) {
 	row := Row{Contender: cmp.Or(b.URL, "targets"), Outcome: NotCompared}
 	switch row.Reason = cmp.Or(failedLoad(b, "new"), failedLoad(a, "old")); {
 	case row.Reason != "":
-	case a.Rate != b.Rate || a.RateEnd != b.RateEnd:
+	case settingsOf(before).Traffic != settingsOf(after).Traffic:
+		row.Reason = "the runs sent different requests"
+	case a.Rate != b.Rate || a.RateEnd != b.RateEnd || a.Poisson != b.Poisson:
 		row.Reason = "the runs were not paced alike"
 	default:
 		row.Outcome, row.Reason = Undecided, "a load run is one sample, so there is no interval"

@@ -77,12 +77,23 @@ func (d *Diff) compareRaces(before, after *record.Run) {
 		}
 		// Another number of connections still measures the same work; another request does not.
 		otherWork := groups.old.Params.Request != groups.new.Params.Request
+		if was, is := mixOf(before, groups.old.Name), mixOf(after, groups.new.Name); was != "" || is != "" {
+			otherWork = was != is
+		}
 		for _, contenders := range matchContenders(groups.old.Contenders, groups.new.Contenders) {
 			row := raceRow(contenders, otherWork)
 			row.Group = groups.new.Name
 			d.Rows = append(d.Rows, row)
 		}
 	}
+}
+
+// mixOf is the digest of a group's traffic, or empty.
+func mixOf(run *record.Run, group string) string {
+	if run.Study == nil || planOf(run, group).Request.Traffic == nil {
+		return ""
+	}
+	return planOf(run, group).Request.Traffic.Digest
 }
 
 func raceRow(p pair[record.Contender], otherWork bool) Row {

@@ -36,3 +36,28 @@ func Failures(r *load.Result, expected int) string {
 	}
 	return text + ". " + Advice(r, causes[0], expected)
 }
+
+// RouteFailures is Failures for one route of a mix.
+func RouteFailures(route load.TargetResult, total *load.Result) string {
+	own := load.Result{Requests: route.Requests, Failed: route.Failed, Errors: route.Errors, Status: route.Status, FirstError: map[load.Cause]string{}}
+	for cause, example := range total.FirstError {
+		if text, ours := strings.CutPrefix(example, route.Name+": "); ours {
+			own.FirstError[cause] = text
+		}
+	}
+	return "on its route " + route.Name + ", " + Failures(&own, 0)
+}
+
+// RefusedRoutes is the reason why a contender that refuses some routes is invalid. Each
+// refusal has its advice, which is worded for the flags of one request.
+func RefusedRoutes(refusals []string, recorded bool) string {
+	const shown = 5
+	text := strings.Join(refusals[:min(len(refusals), shown)], " And ")
+	if len(refusals) > shown {
+		text += fmt.Sprintf(" And so do %d more.", len(refusals)-shown)
+	}
+	if recorded {
+		return text + " To correct or remove a route, edit the file that 'servebench init --traffic FILE' writes."
+	}
+	return text + " For a route, such a flag is a key in the traffic file."
+}

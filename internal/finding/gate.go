@@ -3,6 +3,7 @@ package finding
 import (
 	"fmt"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 )
 
@@ -30,6 +31,8 @@ const (
 type Check struct {
 	Old, New record.Contender
 	Ground   Ground
+	// Route is set for the check of one route, whose Ratio is of its speed with nothing else in flight.
+	Route string
 	// Ratio is the new build's throughput over the old one's.
 	Ratio  *record.Interval
 	Margin float64
@@ -48,6 +51,11 @@ func (c Check) Reason() string {
 	}
 	figures := fmt.Sprintf("%s has %+.1f%% throughput against %s (%s)", c.New.Name, 100*(c.Ratio.Estimate-1), c.Old.Name, percentInterval(*c.Ratio))
 	margin := fmt.Sprintf("the %.4g%% margin", 100*c.Margin)
+	if c.Route != "" {
+		slower := record.Interval{Estimate: 1 / c.Ratio.Estimate, Low: 1 / c.Ratio.High, High: 1 / c.Ratio.Low}
+		figures = fmt.Sprintf("%s takes %+.1f%% time for the route %s against %s (%s)", c.New.Name, 100*(slower.Estimate-1), c.Route, c.Old.Name, percentInterval(slower))
+		c.New.Sustained = nil // the audit was of the whole mix
+	}
 	return figures + map[Ground]string{
 		Loss:           ", a loss beyond " + margin + ".",
 		SustainedLoss:  " under unbroken load, a loss beyond " + margin + ".",
@@ -90,4 +98,12 @@ func GateSummary(outcome, reason string, undecidedFails bool) string {
 		return "The gate is undecided, which counts as a failure: " + reason
 	}
 	return "The gate is undecided, and does not fail: " + reason
+}
+
+// MoreRoutes follows the reason of the route that lost most.
+func MoreRoutes(n int) string {
+	if n == 0 {
+		return ""
+	}
+	return fmt.Sprintf(" The report has %s of a route that failed.", format.Plural(n, "more check"))
 }

@@ -139,6 +139,10 @@ func (a *agent) carryOut(ctx context.Context, o order, g *load.Generator, r *rep
 			a.generators[o.Generator] = opened
 		}
 		return err
+	case o.Op == opLogIn && o.Config != nil:
+		user, err := load.LogIn(ctx, *o.Config, o.User)
+		r.User = &user
+		return err
 	case g == nil:
 		return fmt.Errorf("order %q names no open generator", o.Op)
 	case o.Op == opConnect:

@@ -95,6 +95,9 @@ func (d *driver) check(config load.Config, burst load.Burst) error {
 }
 
 func noToolCan(config load.Config, burst load.Burst) string {
+	if config.Traffic != nil {
+		return "send the routes of --traffic"
+	}
 	for _, t := range config.Targets {
 		switch e, _ := endpoint.Parse(t.URL); {
 		case e.FastCGI():
@@ -108,6 +111,8 @@ func noToolCan(config load.Config, burst load.Burst) string {
 		return "limit the requests on a connection"
 	case config.ServerName != "":
 		return "set the TLS server name"
+	case burst.Poisson:
+		return "spread its requests at random"
 	case burst.RateEnd != 0:
 		return "ramp its rate"
 	}

@@ -46,6 +46,8 @@ type Info struct {
 	// Name is epoll, portable, remote or a driver's name.
 	Name   string
 	Remote bool
+	// Agents is how many there were at the start.
+	Agents int
 	// Unverified has a phrase for each thing that a driver cannot check.
 	Unverified []string
 	// Driver says that each burst is a run of another program, which opens its

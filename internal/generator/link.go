@@ -20,7 +20,9 @@ var epoch = time.Now()
 
 // A link carries orders to one agent, and watches that it is alive.
 type link struct {
-	name    string
+	name string
+	// number counts the agents of a source from 1.
+	number  int
 	session *session
 	// life ends, with the reason, when the agent is lost or the link is closed.
 	life context.Context

@@ -10,7 +10,7 @@ import (
 // on each line: orders on the agent's standard input, and replies on its output.
 // Raise protocolVersion with any change to these types, or to those of load
 // that they carry.
-const protocolVersion = 2
+const protocolVersion = 3
 
 // greetingMark comes before the greeting, which tells it from what a login script prints.
 const greetingMark = "servebench-agent "
@@ -31,6 +31,7 @@ type greeting struct {
 const (
 	opPing       = "ping"
 	opOpen       = "open"
+	opLogIn      = "login"
 	opConnect    = "connect"
 	opRun        = "run"
 	opCancel     = "cancel" // ends the order with the same ID, which then replies
@@ -44,6 +45,8 @@ type order struct {
 	Generator int64        `json:"generator,omitempty"`
 	Config    *load.Config `json:"config,omitempty"`
 	Burst     *load.Burst  `json:"burst,omitempty"`
+	// User is the number of the one to log in.
+	User int `json:"user,omitempty"`
 	// At is when to start, on the agent's clock.
 	At time.Duration `json:"at,omitempty"`
 	// Progress asks for a reply with each Second, before the last one.
@@ -57,6 +60,7 @@ type reply struct {
 	Cause  load.Cause   `json:"cause,omitempty"`
 	Second *load.Second `json:"second,omitempty"`
 	Result *load.Result `json:"result,omitempty"`
+	User   *load.User   `json:"user,omitempty"`
 	// Clock is the time since the agent started. No wall clock is ever read.
 	Clock time.Duration `json:"clock,omitempty"`
 	// Late is how long after At the burst began.

@@ -18,7 +18,7 @@ import (
 // generators share their connections and rate among the agents. A Config's
 // Threads are for each agent, and its CPUs are ignored. ctx bounds only the start.
 func Remote(ctx context.Context, prefixes []string, version string) (Source, error) {
-	r := &remote{links: make([]*link, len(prefixes))}
+	r := &remote{links: make([]*link, len(prefixes)), agents: len(prefixes)}
 	err := errors.Join(inParallel(len(prefixes), func(i int) error {
 		name := generatorName(prefixes, i)
 		s, err := launch(ctx, prefixes[i], version)
@@ -28,6 +28,7 @@ func Remote(ctx context.Context, prefixes []string, version string) (Source, err
 		if err != nil {
 			return fmt.Errorf("generator '%s': %w", name, err)
 		}
+		r.links[i].number = i + 1
 		return nil
 	})...)
 	if err != nil {
@@ -48,6 +49,7 @@ func generatorName(prefixes []string, i int) string {
 
 type remote struct {
 	lastID atomic.Int64
+	agents int
 
 	mu sync.Mutex
 	// links keeps a lost agent until a Run has reported it.
@@ -61,7 +63,7 @@ type remote struct {
 const burstsInRoundTrips = 50
 
 func (r *remote) Info() Info {
-	info := Info{Name: "remote", Remote: true, OpenLoop: true}
+	info := Info{Name: "remote", Remote: true, OpenLoop: true, Agents: r.agents}
 	for _, l := range r.living() {
 		info.MinBurst = max(info.MinBurst, min(burstsInRoundTrips*l.clock().roundTrip, time.Second))
 	}
@@ -142,7 +144,8 @@ func (t *team) regroup(ctx context.Context) (changed bool, err error) {
 	t.id, t.members = t.source.lastID.Add(1), links
 	return true, t.tell(ctx, func(i int) order {
 		config := t.config
-		config.Connections = share(config.Connections, len(links), i)
+		all, n := config.Connections, len(links)
+		config.Connections, config.Traffic = share(all, n, i), t.source.part(config.Traffic, links[i], all/n*i+min(i, all%n))
 		config.Threads = min(config.Threads, config.Connections)
 		return order{Op: opOpen, Config: &config}
 	})

@@ -101,6 +101,8 @@ func split(burst load.Burst, connections, n int) []load.Burst {
 		parts[i].Requests = share(burst.Requests, active, i)
 		parts[i].Rate = burst.Rate / float64(active)
 		parts[i].RateEnd = burst.RateEnd / float64(active)
+		// Each has arrivals of its own, and 0 stays 0.
+		parts[i].Seed = burst.Seed * int64(2*i+1)
 	}
 	return parts
 }

@@ -22,21 +22,16 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 		HTTP2:           r.HTTP2,
 		Insecure:        r.Insecure,
 	}
-	target := load.Target{Name: r.Name, Method: r.Method, Body: r.Body, Params: r.Params}
-	target.Expect.Status = r.ExpectStatus
-	if r.ExpectBody != "" {
-		target.Expect.Contains, target.Expect.Decode = []byte(r.ExpectBody), true
+	for _, line := range r.Headers {
+		if _, err := load.ParseHeader(line); err != nil {
+			return load.Config{}, err
+		}
 	}
+	target := r.Target()
+	target.Path = ""
 	var err error
 	if config.UnixSocket, err = aim(&target, base, r.Path); err != nil {
 		return load.Config{}, err
-	}
-	for _, line := range r.Headers {
-		header, err := load.ParseHeader(line)
-		if err != nil {
-			return load.Config{}, err
-		}
-		target.Header = append(target.Header, header)
 	}
 	if r.CAFile != "" {
 		if config.CAPEM, err = os.ReadFile(r.CAFile); err != nil {
@@ -44,6 +39,10 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 		}
 	}
 	config.Targets = []load.Target{target}
+	if r.Traffic != nil {
+		e, _ := endpoint.Parse(base) // aim has checked it
+		mix(&config, r.Traffic.Workload(), e.FastCGI())
+	}
 	return config, nil
 }
 

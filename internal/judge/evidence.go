@@ -81,6 +81,11 @@ type Entry struct {
 	Record record.Contender
 	// BodyChanges says that only part of each body could be checked.
 	BodyChanges bool
+	// Answers has the reference of each route of a mix, and LooseRoutes names those of which little is checked.
+	Answers     []*record.Response
+	LooseRoutes []string
+	// Alone has, for each boot, each route's time with nothing else in flight, or 0.
+	Alone [][]time.Duration
 	// Outside says that some of its work is done by processes that are not accounted.
 	Outside bool
 

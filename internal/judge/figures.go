@@ -40,7 +40,7 @@ func (ev *Evidence) Contender(e *Entry) record.Contender {
 		}
 		c.Errors[string(cause)] = n
 	}
-	if !e.OK() || len(e.Boots) == 0 {
+	if c.Routes = ev.routes(e); !e.OK() || len(e.Boots) == 0 {
 		return c
 	}
 	sum := e.Sliced()

@@ -1,8 +1,10 @@
 package judge
 
 import (
+	"cmp"
 	"math"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/finding"
@@ -18,6 +20,8 @@ type Gate struct {
 	AllowDifferent bool
 	// UndecidedFails is for the exit code and the wording; the outcome stays "undecided".
 	UndecidedFails bool
+	// Groups is how many the run has, whose routes all share one risk.
+	Groups int
 }
 
 // Judge gives the gate's outcome. usable is false if the old build gave nothing
@@ -27,7 +31,7 @@ func (rule Gate) Judge(groups []record.Group) (gate *record.Gate, usable bool) {
 	for _, g := range groups {
 		for _, check := range rule.checks(g) {
 			gate.Checks = append(gate.Checks, record.GateCheck{
-				Group: g.Name, Old: check.Old.Name, New: check.New.Name, Outcome: outcomeOf(check.Ground), Ratio: check.Ratio, Reason: check.Reason(),
+				Group: g.Name, Old: check.Old.Name, New: check.New.Name, Route: check.Route, Outcome: outcomeOf(check.Ground), Ratio: check.Ratio, Reason: check.Reason(),
 			})
 			usable = usable || check.Ground != finding.OldIsBroken
 		}
@@ -38,6 +42,15 @@ func (rule Gate) Judge(groups []record.Group) (gate *record.Gate, usable bool) {
 			gate.Outcome, reason = outcome, gate.Checks[i].Reason
 			break
 		}
+	}
+	// Where a route is the cause, that is the thing to know, also if the total shows it.
+	slower := slices.DeleteFunc(slices.Clone(gate.Checks), func(c record.GateCheck) bool { return c.Route == "" || c.Outcome != record.GateFailed })
+	if len(slower) > 0 {
+		worst := slices.MinFunc(slower, func(a, b record.GateCheck) int { return cmp.Compare(a.Ratio.Estimate, b.Ratio.Estimate) })
+		if reason == slower[0].Reason {
+			reason = ""
+		}
+		reason = strings.TrimSpace(reason + " " + worst.Reason + finding.MoreRoutes(len(slower)-1))
 	}
 	gate.Summary = finding.GateSummary(gate.Outcome, reason, rule.UndecidedFails)
 	return gate, usable
@@ -70,7 +83,7 @@ func (rule Gate) checks(g record.Group) (checks []finding.Check) {
 		check := finding.Check{Old: g.Contenders[i], New: c, Margin: rule.Margin}
 		pair := field{[]record.Contender{c, check.Old}, time.Duration(g.SliceMS * float64(time.Millisecond)), g.Looks}
 		check.Ground, check.Ratio = rule.ground(pair)
-		checks = append(checks, check)
+		checks = append(append(checks, check), rule.routeChecks(check, g.Looks, routesIn(g, rule.Groups))...)
 	}
 	return checks
 }

@@ -55,6 +55,9 @@ func (ev *Evidence) reviewAnswer(e *Entry, c, first record.Contender, warn func(
 	if e.BodyChanges {
 		warn(warning.BodyChanges.With(got.Checked))
 	}
+	for _, route := range e.LooseRoutes {
+		warn(warning.LooseRoute.With(route))
+	}
 	if got.Differs != nil {
 		warn(warning.AppsDiffer.With(c.App, ev.entry(got.Differs.From).App.Name, got.Differs.Text))
 	}

@@ -41,10 +41,7 @@ func (b *Boot) start(ctx context.Context) error {
 	f.progress("starting")
 	b.launch(ctx)
 	f.progress("checking answers")
-	if err := each(b.live(), func(l *Lane) error { return l.greet(ctx) }); err != nil {
-		return err
-	}
-	if err := ctx.Err(); err != nil {
+	if err := b.greet(ctx); err != nil {
 		return err
 	}
 	b.checkParity()

@@ -63,6 +63,7 @@ func (b *Boot) calibrate(ctx context.Context) error {
 		}
 		return l.checkLink(ctx)
 	})
+	f.noteSharing()
 	f.divideBudget()
 	return err
 }
@@ -81,7 +82,7 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 	chosen = min(chosen, most)
 	for _, lane := range b.live() {
 		// A server that takes one request at a time must get through them all before a timeout.
-		chosen = max(1, min(chosen, int(f.Group.Request.Timeout/2/max(1, lane.entry.ref.Latency()))))
+		chosen = max(1, min(chosen, int(f.Group.Request.Timeout/2/max(1, lane.entry.latency))))
 	}
 	b.SetConnections(most)
 	defer func() { b.SetConnections(chosen) }()
@@ -106,7 +107,7 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 // slow says that a lane is not quick. Its first responses were a cold app's, so its warm-up counts too.
 func (l *Lane) slow() bool {
 	warm := l.entry.Warmups
-	return l.entry.ref.Latency() > quick && (len(warm) == 0 || warm[0].Speed()*quick.Seconds() < l.field.lab.ServerCores)
+	return l.entry.latency > quick && (len(warm) == 0 || warm[0].Speed()*quick.Seconds() < l.field.lab.ServerCores)
 }
 
 // gainsBy says whether more connections raise the lane's throughput. The two
@@ -128,7 +129,7 @@ func (l *Lane) gainsBy(ctx context.Context, few, more int) (bool, error) {
 	latency := r.Latency.Mean()
 	queued := latency * time.Duration(more) / time.Duration(few)
 	full := cpu.Seconds() > 0.9*f.lab.ServerCores*r.Duration.Seconds()
-	if full && latency > batchingEnds || queued > f.Group.Request.Timeout/2 && latency > l.entry.ref.Latency()*3/2 {
+	if full && latency > batchingEnds || queued > f.Group.Request.Timeout/2 && latency > l.entry.latency*3/2 {
 		return false, nil
 	}
 	var sums [2]load.Result

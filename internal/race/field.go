@@ -47,6 +47,13 @@ type Field struct {
 	// overflows is the latest reading of the listen queues' counter.
 	overflows int64
 	pauses    int
+
+	// cursors are its places in a mix, and holding keeps the last of them still.
+	cursors cursors
+	holding bool
+	// users is how many logged in to each contender in the first boot, and loginsTook how long that took.
+	users      int
+	loginsTook time.Duration
 }
 
 // Check refuses a group that the limit on open files cannot hold.
@@ -83,7 +90,7 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 			Machine: judge.Machine{ServerCores: l.ServerCores, SharedCPU: l.SharedCPU, Quota: l.Quota, Remote: l.Source.Info().Remote},
 		},
 		lab: l, began: l.Machine.Now(), versions: map[string]string{}, overflows: l.Machine.ListenOverflows(),
-		secrets: record.SecretsOf(g, l.Secrets), rng: rand.New(rand.NewPCG(uint64(l.Method.Seed), stream.Sum64())),
+		cursors: newCursors(), secrets: record.SecretsOf(g, l.Secrets), rng: rand.New(rand.NewPCG(uint64(l.Method.Seed), stream.Sum64())),
 	}
 	for _, c := range g.Contenders {
 		e := newEntry(l.Resolve(g, c))
@@ -137,7 +144,13 @@ func (f *Field) progress(activity string) {
 type entry struct {
 	*judge.Entry
 	topology topology.Topology
-	ref      *answer.Reference
+	// It has ref for one request, and routes for a mix. latency is that of a request with no other under way.
+	ref     *answer.Reference
+	routes  []*route
+	latency time.Duration
+	// difference is that of its routes from those of comparedWith.
+	comparedWith *entry
+	difference   answer.Difference
 	// warmFor is the warm-up that it needs in the boots after the first, and
 	// leastWarmup what an earlier race showed the first to need.
 	warmFor, leastWarmup time.Duration

@@ -64,6 +64,8 @@ type Lab struct {
 	Gate *judge.Gate
 	// Secrets are the values that the study took from the environment.
 	Secrets []string
+	// Conceal, if set, hears of those that a login was given.
+	Conceal func(secrets []string)
 	// Profile asks for a CPU profile of each app that offers pprof.
 	Profile bool
 	// Keep, if set, stores a config, log or profile under the run's directory.

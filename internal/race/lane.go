@@ -30,7 +30,10 @@ type Lane struct {
 	entry   *entry
 	server  runner.Server
 	gen     generator.Generator
+	users   []load.User
 	retired bool
+	// failsForGood says that failures in a watched burst have been looked into, and stand.
+	failsForGood bool
 	// loaded is its time under load in this boot.
 	loaded time.Duration
 	rest
@@ -78,6 +81,7 @@ func (l *Lane) config() (load.Config, error) {
 	if ca := l.server.Info().CAPEM; ca != nil {
 		cfg.CAPEM = ca
 	}
+	l.join(&cfg)
 	return cfg, err
 }
 
@@ -91,7 +95,12 @@ func (l *Lane) open(ctx context.Context) error {
 	cfg.Connections = f.Connections
 	cfg.Threads = max(1, min(f.lab.Threads, cfg.Connections))
 	cfg.CPUs = f.lab.GeneratorCPUs
-	l.entry.ref.Apply(&cfg.Targets[0].Expect)
+	if !f.mixed() {
+		l.entry.ref.Apply(&cfg.Targets[0].Expect)
+	}
+	for i, r := range l.entry.routes {
+		r.Apply(&cfg.Targets[i].Expect)
+	}
 	l.gen, err = f.lab.Source.Open(ctx, cfg)
 	return err
 }
@@ -117,10 +126,12 @@ func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, er
 	if burst.Duration > 0 {
 		burst.Duration = max(burst.Duration, l.field.lab.Source.Info().MinBurst)
 	}
+	burst, place := l.field.shaped(burst)
 	result, err := l.gen.Run(ctx, burst)
 	if result == nil || err != nil && ctx.Err() == nil {
 		return nil, l.refused(ctx, err)
 	}
+	place.note(result.Requests)
 	l.loaded += result.Duration
 	l.noteOverflows(result)
 	if l.checkAlive(); !l.OK() {
@@ -139,8 +150,8 @@ func (l *Lane) send(ctx context.Context, burst load.Burst) (*generator.Result, e
 		return nil, err
 	case machine.Paused() > paused:
 		return nil, l.field.notePause()
-	case result.Errors[load.CauseBody] > 0 && l.relearn(ctx):
-		// The body holds a clock or a counter that stood still until now.
+	case l.widensFor(ctx, &result.Result):
+		// The body holds a clock or a counter that stood still until now, or data of a sort not seen before.
 		l.closeGenerator()
 		return nil, errSpoiled
 	}
@@ -216,7 +227,7 @@ func (l *Lane) refused(ctx context.Context, err error) error {
 func (l *Lane) DropFor(r *load.Result) {
 	// A dying process closes its sockets a moment before its exit is seen.
 	l.field.lab.Machine.Sleep(100 * time.Millisecond)
-	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody] == 0 {
+	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody]+r.Errors[load.CauseLogin] == 0 {
 		l.Drop(record.StatusFailed, "stopped answering: "+finding.Failures(r, l.field.Group.Request.ExpectStatus))
 		return
 	}

@@ -60,10 +60,15 @@ func (l *Lane) findDrops(ctx context.Context) {
 		return
 	}
 	// The proxy's pool may hold every worker of the app, which then answers nobody else.
-	cfg.HTTP2, cfg.Timeout = false, min(cfg.Timeout, max(time.Second, 10*l.entry.ref.Latency()))
+	cfg.HTTP2, cfg.Timeout = false, min(cfg.Timeout, max(time.Second, 10*l.entry.latency))
+	l.join(&cfg)
+	routes := cfg.Targets
 	var sent, dropped int64
 	deadline := machine.Now().Add(2 * time.Second)
 	for ; sent < linkRequests && machine.Now().Before(deadline); sent++ {
+		if cfg.Targets = routes[sent%int64(len(routes)):]; cfg.Traffic != nil {
+			cfg.Traffic.Position = f.rng.Int64N(1 << 39)
+		}
 		var failure *load.Error
 		if _, err := f.lab.Fetch(ctx, cfg); errors.As(err, &failure) && failure.Cause == load.CauseReset {
 			// A slow app gets the time to show whether that was chance.

@@ -37,7 +37,7 @@ func (b *Boot) profile(ctx context.Context) error {
 
 func (l *Lane) profile(ctx context.Context) ([]byte, error) {
 	request := l.entry.topology.Request
-	request.Method, request.Body, request.HTTP2 = http.MethodGet, nil, false
+	request.Method, request.Body, request.HTTP2, request.Traffic = http.MethodGet, nil, false, nil
 	request.Path = fmt.Sprintf("/debug/pprof/profile?seconds=%d", profileSeconds)
 	request.Timeout += profileSeconds * time.Second
 	cfg, err := generator.RequestConfig(request, l.server.Info().AppURL)

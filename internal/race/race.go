@@ -5,6 +5,7 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/internal/finding"
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 )
@@ -67,6 +68,12 @@ func (f *Field) raceBoot(ctx context.Context) error {
 	defer b.Stop()
 	share := f.shareBoot()
 	f.chooseFinest()
+	if f.probes() {
+		if err := b.probe(ctx, share/probeShare); err != nil {
+			return err
+		}
+		share -= share / probeShare
+	}
 	sliced, err := b.slices(ctx, share)
 	if err != nil {
 		return err
@@ -129,6 +136,8 @@ func (f *Field) DropFailing() {
 	for _, e := range f.entries {
 		if e.failsBeyond(1) {
 			e.drop(record.StatusInvalid, finding.Failures(&e.Total, f.Group.Request.ExpectStatus), e.lastLog)
+		} else if route := judge.FailingRoute(&e.Total); route != nil && f.mixed() {
+			e.drop(record.StatusInvalid, finding.RouteFailures(*route, &e.Total), e.lastLog)
 		}
 	}
 }

@@ -29,7 +29,10 @@ func (f *Field) params() record.Params {
 	if p.GOMAXPROCS == study.AllCPUs {
 		p.GOMAXPROCS = max(1, int(f.lab.ServerCores))
 	}
-	if p.Request == "" {
+	if p.Users = f.users; f.mixed() {
+		p.Request = cmp.Or(p.Request, request.Traffic.Label())
+	}
+	if p.Poisson = f.Method.Poisson(); p.Request == "" {
 		p.Request = cmp.Or(request.Method, http.MethodGet) + " " + cmp.Or(f.entries[0].topology.Request.Path, "/")
 	}
 	return p
@@ -37,15 +40,13 @@ func (f *Field) params() record.Params {
 
 // describeAnswer records a contender's reference, and how it differs from the first app's.
 func (f *Field) describeAnswer(e *entry) {
+	if e.routes != nil {
+		f.describeRoutes(e)
+	}
 	if e.ref == nil {
 		return
 	}
-	first := e.ref.First()
-	e.BodyChanges = e.ref.Changing()
-	e.Record.Response = &record.Response{
-		Status: first.Status, HeaderBytes: first.HeaderBytes, BodyBytes: first.BodyLength,
-		Encoding: e.ref.Encoding(), Checked: e.ref.Checked(),
-	}
+	e.BodyChanges, e.Record.Response = e.ref.Changing(), responseOf(e.ref, e.ref.Checked())
 	if len(f.lab.Source.Info().Unverified) > 0 {
 		e.Record.Response.Checked = "what the driver can; the first responses were checked whole"
 	}
@@ -55,15 +56,26 @@ func (f *Field) describeAnswer(e *entry) {
 	}
 	d := answer.Compare(old.ref, e.ref)
 	// Across vias, a body that echoes the request differs in what the proxy adds.
-	if d.Kind == answer.Same || old.Via.Name != e.Via.Name && answer.Disagreement(old.ref, e.ref, false) == "" {
-		return
+	if d.Kind != answer.Same && (old.Via.Name == e.Via.Name || answer.Disagreement(old.ref, e.ref, false) != "") {
+		e.Record.Response.Differs = differenceFrom(old, d)
 	}
-	e.Record.Response.Differs = &record.Difference{From: old.Name(), OtherKind: d.Kind == answer.OtherKind, Text: d.Text}
+}
+
+func responseOf(ref *answer.Reference, checked string) *record.Response {
+	first := ref.First()
+	return &record.Response{Status: first.Status, HeaderBytes: first.HeaderBytes, BodyBytes: first.BodyLength, Encoding: ref.Encoding(), Checked: checked}
+}
+
+func differenceFrom(old *entry, d answer.Difference) *record.Difference {
+	if d.Kind == answer.Same {
+		return nil
+	}
+	return &record.Difference{From: old.Name(), OtherKind: d.Kind == answer.OtherKind, Text: d.Text}
 }
 
 // counterpart is the first valid app, on the same via as e if it can be, or nil if e is of that app.
 func (f *Field) counterpart(e *entry) *entry {
-	valid := slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.OK() || e.ref == nil })
+	valid := slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.OK() || e.ref == nil && e.routes == nil })
 	if len(valid) == 0 || valid[0].App.Name == e.App.Name {
 		return nil
 	}

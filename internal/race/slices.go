@@ -94,7 +94,8 @@ func (l *Lane) wake(ctx context.Context) error {
 	if l.field.lab.Source.Info().Driver || l.field.reconnects() {
 		return nil
 	}
-	_, err := l.untimed(ctx, load.Burst{Duration: judge.FineSlice})
+	_, err := l.untimed(ctx, load.Burst{Duration: judge.FineSlice, Position: l.field.cursors.leadIns.at})
+	l.field.cursors.leadIns.advance()
 	if l.OK() {
 		l.awaitRest(ctx, judge.FineSlice)
 	}
@@ -106,6 +107,8 @@ func (l *Lane) wake(ctx context.Context) error {
 func (b *Boot) round(ctx context.Context, accounts []*account, lengths bursts) error {
 	f := b.field
 	sent := make([]*slice, len(accounts))
+	f.cursors.leadIns.advance()
+	f.cursors.slices.advance()
 	for _, i := range f.rng.Perm(len(accounts)) {
 		var err error
 		if sent[i], err = accounts[i].slice(ctx, accounts, lengths); err != nil && !errors.Is(err, errDropped) {
@@ -172,11 +175,11 @@ func (a *account) slice(ctx context.Context, all []*account, lengths bursts) (*s
 // sendSlice sends the lead-in and the slice with no pause between, and returns both together.
 func (l *Lane) sendSlice(ctx context.Context, lengths bursts) (both *generator.Result, t judge.Tally, err error) {
 	if lengths.leadIn > 0 {
-		if both, err = l.send(ctx, load.Burst{Duration: lengths.leadIn}); err != nil {
+		if both, err = l.send(ctx, load.Burst{Duration: lengths.leadIn, Position: l.field.cursors.leadIns.at}); err != nil {
 			return nil, t, err
 		}
 	}
-	timed, err := l.send(ctx, load.Burst{Duration: lengths.slice})
+	timed, err := l.send(ctx, load.Burst{Duration: lengths.slice, Position: l.field.cursors.slices.at})
 	if err != nil {
 		return nil, t, err
 	}

@@ -3,6 +3,7 @@ package race
 import (
 	"context"
 	"errors"
+	"slices"
 
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -17,6 +18,8 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	watched, stop := context.WithCancel(ctx)
 	defer stop()
 	paused, spoilt := f.lab.Machine.Paused(), false
+	// A mix says which request failed only at its end, so that step waits.
+	var doubted *load.Second
 	burst.OnSecond = func(step load.Second) {
 		switch {
 		case watched.Err() != nil:
@@ -25,10 +28,13 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 			// What timed out or fell due meanwhile says nothing about the server.
 			f.Warnings.Add(warning.Paused)
 			spoilt = true
-		case step.Failed > 0 && l.relearn(ctx):
+		case step.Failed > 0 && f.mixed() && !l.failsForGood:
+			step.Latency = step.Latency.Clone()
+			doubted = &step
+		case step.Failed > 0 && !f.mixed() && l.relearn(ctx, l.entry.ref, l.fetch):
 			spoilt = true
 		}
-		if spoilt || l.server.Err() != nil || !see(step) {
+		if spoilt || doubted != nil || l.server.Err() != nil || !see(step) {
 			stop()
 		}
 	}
@@ -40,6 +46,14 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	if driver && err == nil {
 		burst.OnSecond(load.Second{Width: r.Duration, OK: r.OK, Failed: r.Failed, Latency: r.Latency})
 	}
+	if doubted != nil && r != nil && l.OK() {
+		if spoilt = l.widensFor(ctx, &r.Result); spoilt {
+			r.Targets = withoutFailures(r.Targets)
+		} else {
+			l.failsForGood = slices.ContainsFunc(r.Targets, func(t load.TargetResult) bool { return t.Failed > 1 })
+			see(*doubted)
+		}
+	}
 	if spoilt {
 		l.closeGenerator()
 	}
@@ -50,4 +64,11 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 		return &load.Result{}, err
 	}
 	return &r.Result, err
+}
+
+func withoutFailures(targets []load.TargetResult) []load.TargetResult {
+	for i, t := range targets {
+		targets[i].Requests, targets[i].Failed, targets[i].Errors = t.OK, 0, nil
+	}
+	return targets
 }

@@ -38,6 +38,10 @@ type Params struct {
 	// Request is its name, or else its method and path.
 	Request string            `json:"request,omitempty"`
 	Vars    map[string]string `json:"vars,omitempty"`
+	// Users is how many logged in to each contender in the first boot.
+	Users int `json:"users,omitempty"`
+	// Poisson says that an open loop's requests came at random.
+	Poisson bool `json:"poisson,omitempty"`
 }
 
 // Kinds of verdict.
@@ -117,6 +121,8 @@ type Contender struct {
 	Errors          map[string]int64 `json:"errors,omitempty"`
 	ListenOverflows int64            `json:"listen_overflows,omitempty"`
 	Response        *Response        `json:"response,omitempty"`
+	// Routes are those of a mix, in its order.
+	Routes []Route `json:"routes,omitempty"`
 	// BytesPerResponse is as on the wire, with headers, framing and TLS.
 	BytesPerResponse float64 `json:"bytes_per_response,omitempty"`
 

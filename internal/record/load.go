@@ -22,6 +22,7 @@ type LoadResult struct {
 	// when it was sent.
 	Rate       float64  `json:"rate,omitempty"`
 	RateEnd    float64  `json:"rate_end,omitempty"`
+	Poisson    bool     `json:"poisson,omitempty"`
 	RawLatency *Latency `json:"raw_latency_ms,omitempty"`
 	SendLag    *Latency `json:"send_lag_ms,omitempty"`
 	// Queued requests waited for a free connection. Unsent ones never got one.
@@ -33,6 +34,10 @@ type LoadResult struct {
 	Series       []Point       `json:"series,omitempty"`
 	Targets      []Target      `json:"targets,omitempty"`
 	Generators   []Generator   `json:"generators,omitempty"`
+
+	// Traffic and Routes are those of a mix.
+	Traffic *Traffic `json:"traffic,omitempty"`
+	Routes  []Route  `json:"routes,omitempty"`
 }
 
 // Counts are the figures of a load run, or of one of its targets.

@@ -63,6 +63,8 @@ type masker struct {
 	// done saves masking the same text at every save. It holds while known has settled entries.
 	done    map[string]string
 	settled int
+	// scanned has the workloads whose secrets are known.
+	scanned map[any]bool
 }
 
 type sweptValue struct {
@@ -73,7 +75,7 @@ type sweptValue struct {
 
 func blankMasker() *masker {
 	return &masker{known: map[string]bool{}, byEnding: map[string][]string{}, byPiece: map[string][]string{},
-		swept: map[string]sweptValue{}, names: map[string]bool{}, done: map[string]string{}}
+		swept: map[string]sweptValue{}, names: map[string]bool{}, done: map[string]string{}, scanned: map[any]bool{}}
 }
 
 // newMasker knows the secrets of this process's environment.
@@ -101,6 +103,7 @@ func (m *masker) run(run *Run) *Run {
 		}
 	}
 	m.again = run.masked
+	Secrets{m}.Learn(run.Secrets)
 	if run.Study != nil {
 		m.study(run.Study)
 	}
@@ -164,7 +167,7 @@ func (m *masker) isSecret(name, value string) bool {
 const longestLogLine = 400
 
 // keywordFields hold this program's own words, which scripts match on.
-var keywordFields = []string{"Kind", "Status", "Outcome", "Code", "Metric", "Link", "PlanHash"}
+var keywordFields = []string{"Kind", "Status", "Outcome", "Code", "Metric", "Link", "PlanHash", "Digest"}
 
 // copy walks by reflection so that a field added later is masked without anyone remembering to.
 func (m *masker) copy(v reflect.Value, field string) reflect.Value {
@@ -192,6 +195,8 @@ func (m *masker) copy(v reflect.Value, field string) reflect.Value {
 		switch file := v.Interface().(type) {
 		case StudyFile:
 			return reflect.ValueOf(m.studyFile(file))
+		case study.Traffic:
+			m.traffic(file)
 		case study.Source: // it is saved as the run's StudyFile
 			return out
 		}

@@ -57,6 +57,9 @@ type Run struct {
 	// Warnings has every warning of the run, those of its groups included.
 	Warnings []Warning `json:"warnings"`
 
+	// Secrets are those that logins were given. They are never saved.
+	Secrets []string `json:"-"`
+
 	// masked says that the run was loaded, or has been through Masked.
 	masked bool
 }
@@ -116,9 +119,11 @@ type Gate struct {
 
 // GateCheck sets the new build against the old on one via.
 type GateCheck struct {
-	Group   string `json:"group,omitempty"`
-	Old     string `json:"old"`
-	New     string `json:"new"`
+	Group string `json:"group,omitempty"`
+	Old   string `json:"old"`
+	New   string `json:"new"`
+	// Route is set for the check of one route of a mix, by its time with nothing else in flight.
+	Route   string `json:"route,omitempty"`
 	Outcome string `json:"outcome"`
 	// Ratio is the new build's speed over the old one's.
 	Ratio  *Interval `json:"ratio,omitempty"`

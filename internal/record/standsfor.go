@@ -11,11 +11,11 @@ import (
 	"github.com/servebench/servebench/internal/study"
 )
 
-// LacksValues says that a saved plan has a stand-in for a secret or for a body.
+// LacksValues says that a saved plan has a stand-in for a secret, a body or a mix.
 func LacksValues(s *study.Study) bool {
 	data, _ := json.Marshal(s)
 	return strings.Contains(string(data), Mask) || slices.ContainsFunc(s.Groups, func(g study.Group) bool {
-		return savedDigest.Match(g.Request.Body) || strings.Contains(string(g.Request.Body), Mask)
+		return g.Request.Traffic != nil || savedDigest.Match(g.Request.Body) || strings.Contains(string(g.Request.Body), Mask)
 	})
 }
 

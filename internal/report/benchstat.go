@@ -32,12 +32,28 @@ func writeBenchstat(out *bytes.Buffer, run *record.Run) error {
 	result := func(name string, n int64, values string) {
 		fmt.Fprintf(out, "Benchmark%s-%d\t%d\t%s\n", name, cpus, max(n, 1), values)
 	}
+	routes := func(name string, routes []record.Route) {
+		for _, r := range routes {
+			for _, ms := range r.BootAloneMS {
+				if ms > 0 {
+					result(name+benchKey("route", r.Name), 1, fmt.Sprintf("%g alone-sec", ms/1000))
+				}
+			}
+			if r.OK > 0 {
+				result(name+benchKey("route", r.Name), r.OK, fmt.Sprintf("%g p50-sec\t%g p99-sec", r.Latency.P50/1000, r.Latency.P99/1000))
+			}
+		}
+	}
+	if run.Load != nil {
+		routes("Route", run.Load.Routes)
+	}
 	for _, g := range run.Groups {
 		for _, c := range g.Contenders {
 			if c.Status != record.StatusOK {
 				comment(join(": ", c.Name+" "+c.Status, c.Reason))
 				continue
 			}
+			routes("Route"+benchKey("group", g.Name)+benchKey("app", c.App)+benchKey("via", c.Via), c.Routes)
 			for _, rps := range c.BootRPS {
 				if rps > 0 {
 					result("Serve"+benchKey("group", g.Name)+benchKey("app", c.App)+benchKey("via", c.Via), c.Requests/int64(len(c.BootRPS)), exact(rps)+" req/s")

@@ -30,7 +30,7 @@ func (b *builder) capacity() {
 		if i < len(b.run.Groups) {
 			g = b.run.Groups[i]
 		}
-		s := section{Subtitle: describeParams(g.Params), Blocks: []*block{b.capacities(name, results), b.asides(g, false), b.curves(results), b.reasons(running(g))}}
+		s := section{Subtitle: describeParams(g.Params), Blocks: []*block{b.capacities(name, results), b.asides(g, false), b.curves(results), b.routes(running(g), routesAtCapacity), b.reasons(running(g))}}
 		if len(results) > 0 {
 			s.Subtitle = join(dot, "objective "+results[0].SLO, s.Subtitle)
 			b.conclude(about(results[0].Contender, results[0].Summary), results[0].Outcome)

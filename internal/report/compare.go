@@ -116,7 +116,7 @@ func (b *builder) group(g record.Group) section {
 	}
 	s.Blocks = append(s.Blocks, b.asides(g, true))
 	if len(field) > 0 {
-		s.Blocks = append(s.Blocks, b.cost(g, field), b.latency(g, field), b.buckets(field), b.reasons(field), b.checks(field), b.slices(field), b.responses(field))
+		s.Blocks = append(s.Blocks, b.cost(g, field), b.latency(g, field), b.buckets(field), b.routes(field, routesAtFullLoad), b.reasons(field), b.checks(field), b.slices(field), b.responses(field), routeAnswers(field))
 	}
 	return s
 }
@@ -223,7 +223,7 @@ func (b *builder) gate(gate *record.Gate) *block {
 	k := &block{Title: "Gate", Caption: fmt.Sprintf("The new build may be up to %s slower than the old.", format.Percent(gate.Margin))}
 	t := &table{Columns: []column{{Left: true}, {Head: "old build", Left: true, Optional: true}, {Head: "new over old"}, {Head: "outcome", Left: true}}}
 	for _, check := range gate.Checks {
-		name := join(", ", check.New, b.groupName(check.Group))
+		name := join(", ", check.New, check.Route, b.groupName(check.Group))
 		t.add(b.styles[check.New], false, text(name), text(check.Old), ratioCell(check.Ratio), cell{Text: check.Outcome, Tone: tones[check.Outcome]})
 		if check.Outcome != record.GatePassed && check.Reason != "" && !strings.Contains(gate.Summary, check.Reason) {
 			k.Lines = append(k.Lines, name+": "+check.Reason)

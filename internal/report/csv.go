@@ -78,6 +78,14 @@ func writeCSV(out *bytes.Buffer, run *record.Run) error {
 	default:
 		s.races(run)
 	}
+	for _, g := range run.Groups {
+		for _, c := range g.Contenders {
+			s.routes(g.Name, c.Name, c.Routes)
+		}
+	}
+	if run.Load != nil {
+		s.routes("", "", run.Load.Routes)
+	}
 	records := [][]string{append(slices.Clone(s.columns), "partial")}
 	for _, row := range s.rows {
 		var fields []string

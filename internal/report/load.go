@@ -24,12 +24,13 @@ func (b *builder) load() {
 	}
 	pace := "closed loop"
 	if l.Rate > 0 || l.RateEnd > 0 {
-		pace = "open loop at " + askedRate(l)
+		pace = "open loop at " + askedRate(l) + when(l.Poisson, ", Poisson arrivals")
 	}
 	b.addSection(section{
 		Subtitle: join(dot, cmp.Or(l.URL, when(len(l.Targets) > 0, format.Plural(len(l.Targets), "target"))),
-			when(l.Connections > 0, format.Plural(l.Connections, "connection")), when(l.Threads > 0, format.Plural(l.Threads, "thread")), pace),
-		Blocks: []*block{b.loadTotals(l), b.loadLatency(l), loadPercentiles(l.Distribution), loadBuckets(l.Buckets), loadErrors(l), loadTargets(l.Targets)},
+			when(len(l.Routes) > 0, format.Plural(len(l.Routes), "route")), when(l.Connections > 0, format.Plural(l.Connections, "connection")), when(l.Threads > 0, format.Plural(l.Threads, "thread")), pace),
+		Blocks: []*block{b.loadTotals(l), b.loadLatency(l), loadPercentiles(l.Distribution), loadBuckets(l.Buckets), loadErrors(l), loadTargets(l.Targets),
+			b.routes([]record.Contender{{Routes: l.Routes}}, routesCaption(l.Rate > 0 || l.RateEnd > 0))},
 	})
 }
 

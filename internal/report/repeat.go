@@ -22,7 +22,7 @@ func (b *builder) repeat() {
 		}
 	}
 	add("Input", readsStdin(run.Command), "It reads standard input, which was not saved. Pipe the same into it.")
-	add("Seed", run.Kind != record.KindLoad, itoa(run.Seed))
+	add("Seed", seeded(run), itoa(run.Seed))
 	add("Took", run.ElapsedS > 0, format.Seconds(run.ElapsedS))
 	add("Versions", true, pairs(run.Versions, " "))
 	add("System", true, join(" ", host.OS, host.Kernel, host.Arch))
@@ -36,6 +36,9 @@ func (b *builder) repeat() {
 	add("Sysctls", true, pairs(host.Sysctls, "="))
 	if f := run.StudyFile; f != nil && f.Text == "" {
 		add("Study", true, f.Path+" is left out, since it is long or may hold a secret. Keep secrets in the environment, as ${NAME}.")
+	}
+	if run.Load != nil {
+		add("Traffic", true, describeTraffic(run.Load.Traffic))
 	}
 	b.apps()
 
@@ -64,12 +67,20 @@ func (b *builder) apps() {
 		}
 	}
 	for _, g := range b.run.Study.Groups {
+		add("Traffic", describeTraffic(g.Request.Traffic))
 		add("Headers", strings.Join(g.Request.Headers, ", "))
 		for _, c := range g.Contenders {
 			add("App "+c.App.Name, join(" ", exports(c.App.Env), c.App.Command, c.App.URL))
 		}
 	}
 	b.doc.Repeat.Facts = append(b.doc.Repeat.Facts, facts...)
+}
+
+func describeTraffic(t *record.Traffic) string {
+	if t == nil {
+		return ""
+	}
+	return join(" ", t.Label()+when(t.LogsIn, ", after a login")+"; digest "+t.Digest+".", t.Taken, "Its requests are not saved with the run.")
 }
 
 // exports sets variables in a shell, for all of a command that follows.
@@ -85,7 +96,7 @@ func exports(env map[string]string) string {
 // study file beside the original, which may have changed since or be elsewhere.
 func repeatCommand(run *record.Run) string {
 	args := run.Arguments()
-	if len(args) > 1 && run.Kind != record.KindLoad && !hasFlag(args, "--seed") {
+	if len(args) > 1 && seeded(run) && !hasFlag(args, "--seed") {
 		args = slices.Insert(args, 2, "--seed", itoa(run.Seed))
 	}
 	f := run.StudyFile
@@ -106,12 +117,15 @@ func repeatCommand(run *record.Run) string {
 		format.Command([]string{name}), end, strings.TrimSuffix(f.Text, "\n"), format.Command(args))
 }
 
+// seeded is false for a load run that drew nothing at random.
+func seeded(run *record.Run) bool { return run.Kind != record.KindLoad || run.Seed != 0 }
+
 func hasFlag(args []string, flag string) bool {
 	return slices.ContainsFunc(args, func(arg string) bool { return arg == flag || strings.HasPrefix(arg, flag+"=") })
 }
 
 var (
-	fromStdin    = regexp.MustCompile(`(--body[ =]@-|-targets[ =](-|stdin))( |$)`)
+	fromStdin    = regexp.MustCompile(`(--body[ =]@-|-targets[ =](-|stdin)|--traffic[ =]-)( |$)`)
 	vegetaAttack = regexp.MustCompile(`--as[ =]vegeta`)
 )
 

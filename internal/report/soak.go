@@ -43,7 +43,7 @@ func (b *builder) soak() {
 	b.conclude(cmp.Or(soak.Summary, "The soak did not finish, so it has no verdict."), cmp.Or(soak.Outcome, "unfinished"))
 	b.addSection(section{Subtitle: join(dot, soak.Contender, format.Seconds(soak.DurationS)+" under load",
 		when(soak.Rate > 0, "open loop at "+format.Rate(soak.Rate)+" req/s"), when(soak.WarmupS > 0, format.Seconds(soak.WarmupS)+" of warm-up"), describeParams(g.Params)),
-		Blocks: []*block{b.soakTotals(soak, g), b.asides(g, false), trends(soak), b.resources(soak), b.reasons(running(g))}})
+		Blocks: []*block{b.soakTotals(soak, g), b.asides(g, false), trends(soak), b.routes(g.Contenders, routesCaption(soak.Rate > 0)), b.resources(soak), b.reasons(running(g))}})
 }
 
 func (b *builder) soakTotals(soak *record.Soak, g record.Group) *block {

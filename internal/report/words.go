@@ -129,5 +129,6 @@ func describeParams(p record.Params) string {
 		keepAlive = "keep-alive"
 	}
 	return join(dot, p.Request, when(p.Connections > 0, format.Plural(p.Connections, "connection")+dot+keepAlive),
-		when(p.GOMAXPROCS > 0, "GOMAXPROCS "+itoa(p.GOMAXPROCS)), pairs(p.Vars, "="))
+		when(p.GOMAXPROCS > 0, "GOMAXPROCS "+itoa(p.GOMAXPROCS)), pairs(p.Vars, "="),
+		when(p.Users > 0, format.Plural(p.Users, "user")), when(p.Poisson, "Poisson arrivals"))
 }

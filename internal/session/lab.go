@@ -12,6 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/runner/process"
+	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -20,7 +21,7 @@ import (
 // openLab divides the CPUs, and opens the runner and the source of load. It
 // refuses what cannot run before anything is started.
 func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
-	s.lab = &race.Lab{Method: s.Study.Method, Secrets: s.Study.Secrets, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Progress: s.progress.Set}
+	s.lab = &race.Lab{Method: s.Study.Method, Secrets: s.Study.Secrets, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Conceal: s.conceal, Progress: s.progress.Set}
 	division, err := s.divideCPUs()
 	if err != nil {
 		return nil, badInput("--cpus: %w", err)
@@ -49,6 +50,10 @@ func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
 	if s.NeedsRate && !info.OpenLoop {
 		s.lab.Source.Close()
 		return nil, badInput("%s cannot send at a fixed rate; leave out --driver, or use --driver vegeta", info.Name)
+	}
+	if mixed := slices.ContainsFunc(s.Study.Groups, func(g study.Group) bool { return g.Request.Traffic != nil }); info.Driver && (mixed || s.Study.Method.Poisson()) {
+		s.lab.Source.Close()
+		return nil, badInput("%s cannot send traffic's routes, or spread requests at random; leave out --driver", info.Name)
 	}
 	servers, err := process.Open(process.Options{ServerCPUs: s.run.Host.ServerCPUs, Listen: s.Listen})
 	if err != nil {

@@ -123,7 +123,7 @@ func SavedStudy(dir string) (*study.Study, error) {
 	switch err = unfinishedRace(run); {
 	case err != nil:
 	case run.Study == nil || record.LacksValues(run.Study):
-		err = errors.New("was saved without its secrets or its request's body")
+		err = errors.New("was saved without its secrets, its request's body or its traffic")
 	case !startedHere(run) && !onlyBuiltIn(run.Study):
 		err = errors.New("was not started by you in this directory, or has been edited, so its commands are not run")
 	default:

@@ -163,6 +163,11 @@ func (s *Session) keep(path string, data []byte) {
 	}
 }
 
+func (s *Session) conceal(secrets []string) {
+	s.run.Secrets = append(s.run.Secrets, secrets...)
+	s.store.Conceal(secrets)
+}
+
 // setGroup puts a race's result in the run, in place of an earlier one for the
 // same group, and saves the run.
 func (s *Session) setGroup(index int, result race.Result) error {

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/finding"
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/race"
@@ -145,6 +146,8 @@ func (s *soaker) load(ctx context.Context, lane *race.Lane) (err error) {
 	}
 	if err == nil && float64(s.failed) > judge.MostFailures*float64(s.ok+s.failed) {
 		lane.DropFor(&s.total)
+	} else if route := judge.FailingRoute(&s.total); err == nil && route != nil && len(s.total.Targets) > 1 {
+		lane.Drop(record.StatusInvalid, finding.RouteFailures(*route, &s.total))
 	}
 	return cmp.Or(err, saveErr)
 }
@@ -166,6 +169,7 @@ func (s *soaker) result(complete bool) Result {
 	r.BudgetS = s.Duration.Seconds()
 	c := &r.Contenders[0]
 	c.Requests, c.Failed = s.ok+s.failed, s.failed
+	c.SetLoad(s.total.Targets)
 	r.Soak = record.Soak{Contender: c.Name, DurationS: s.elapsed.Round(time.Millisecond).Seconds(), Rate: s.Rate, Samples: s.history.record()}
 	conclude(&r.Soak)
 

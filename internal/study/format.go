@@ -22,7 +22,8 @@ type document struct {
 	latency           Latency
 	method            methodEntry
 	knobs             []named[[]string]
-	full              *node
+	full, traffic     *node
+	flagTraffic       *Traffic
 	// requestsChanged says that a flag has changed one, and may have made two alike.
 	requestsChanged bool
 }
@@ -136,7 +137,9 @@ var serviceShape = exclusive("seed", "seed_file", object(
 		fileText, func(s *Service) *string { return &s.Seed }),
 ))
 
-var requestShape = exclusive("body", "body_file", object(
+var requestShape = exclusive("body", "body_file", object(requestFields...))
+
+var requestFields = []field[Request]{
 	key("name", "Names the request's groups. Default: its method and path.",
 		plainText, func(q *Request) *string { return &q.Name }),
 	key("method", "Default: GET.",
@@ -165,7 +168,7 @@ var requestShape = exclusive("body", "body_file", object(
 		onOff, func(q *Request) *bool { return &q.Insecure }),
 	key("ca_file", "A PEM file with the certificates to trust.",
 		filePath, func(q *Request) *string { return &q.CAFile }),
-))
+}
 
 var variables = entries(checkOwnVariable, setOf(plainText))
 
@@ -211,7 +214,9 @@ var methodShape = object(
 		onOff, func(m *methodEntry) *bool { return &m.AllowDifferent }),
 	key("fail_if_undecided", "With --fail-if-slower, exit 3 if the gate is undecided.",
 		onOff, func(m *methodEntry) *bool { return &m.FailIfUndecided }),
-	key("seed", "Fixes the random order of the slices.",
+	key("arrivals", "How requests come at a fixed rate: even, or poisson as from independent users. Default: even.",
+		oneOf("kind of arrivals", Arrivals...), func(m *methodEntry) *string { return &m.Arrivals }),
+	key("seed", "Fixes the random order of the slices, and the sequence of a mix.",
 		seed, func(m *methodEntry) *int64 { return &m.Seed }),
 	key("cpus", `The servers' CPUs, such as "2-5". The generator gets the rest.`,
 		cpus, func(m *methodEntry) *string { return &m.CPUs }),
@@ -229,6 +234,8 @@ var planFields = []field[document]{
 		listOf(locate(serviceShape)), func(d *document) *[]located[Service] { return &d.services }),
 	key("requests", "What is sent. Each request has its own groups. Default: GET /.",
 		listOf(locate(requestShape)), func(d *document) *[]located[Request] { return &d.requests }),
+	key("traffic", "A mix of routes in place of one request: written here, or a file of YAML, an access log, a HAR file, curl commands or vegeta's targets.",
+		shape[*node]{anyOf(schema{"type": "string"}, trafficShape.schema), func(_ *reader, n *node) *node { return n }}, func(d *document) **node { return &d.traffic }),
 	key("sweep", fmt.Sprintf("Values to try. Each combination is one group, up to %d.", MaxGroups),
 		sweepShape, func(d *document) *sweep { return &d.sweep }),
 	key("latency", "The open-loop phase, which runs every contender at one rate; or off.",

@@ -30,7 +30,7 @@ func Load(suiteOrFile string, overrides Overrides) (*Study, error) {
 	if info, err := os.Stat(suiteOrFile); err == nil && info.IsDir() {
 		return nil, &Error{Err: fmt.Errorf("%s is a directory; name a study file, or a suite: %s", suiteOrFile, list(suiteNames))}
 	}
-	data, err := input.ReadFile(suiteOrFile, maxFileBytes)
+	data, err := input.ReadFile(suiteOrFile, studyLimits.fileBytes)
 	if errors.Is(err, fs.ErrNotExist) {
 		err = notFound(suiteOrFile)
 	}
@@ -77,11 +77,11 @@ func parse(file, dir string, data []byte, overrides Overrides) (*Study, error) {
 	r := &reader{dir: dir, files: map[string][]byte{}}
 	var s *Study
 	var root *node
-	if root, r.err = parseYAML(data); r.err == nil {
+	if root, r.err = parseYAML(data, studyLimits); r.err == nil {
 		s = r.variant(root, overrides)
 	}
 	if r.err != nil {
-		r.err.File, r.err.Err = file, hide(r.err.Err, r.secrets)
+		r.err.File, r.err.Err = cmp.Or(r.err.File, file), hide(r.err.Err, r.secrets)
 		return nil, r.err
 	}
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))

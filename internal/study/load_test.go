@@ -302,7 +302,7 @@ func TestErrorsSayWhereAndWhat(t *testing.T) {
 
 func TestLoadNamesWhatItCannotOpen(t *testing.T) {
 	t.Chdir(t.TempDir())
-	for name, text := range map[string]string{"shop.yaml": oneApp, "links": oneApp, "huge.yaml": strings.Repeat("#", maxFileBytes+1)} {
+	for name, text := range map[string]string{"shop.yaml": oneApp, "links": oneApp, "huge.yaml": strings.Repeat("#", studyLimits.fileBytes+1)} {
 		if err := os.WriteFile(name, []byte(text), 0o644); err != nil {
 			t.Fatal(err)
 		}

@@ -22,6 +22,8 @@ type Overrides struct {
 	App           func(*App)
 	Request       func(*Request)
 	SetsKeepAlive bool
+	// Traffic replaces the study's own, and what its requests ask for and expect.
+	Traffic *Traffic
 }
 
 func (o Overrides) changeSweep(s *sweep) {
@@ -51,12 +53,15 @@ func (o Overrides) change(doc *document) {
 			o.App(&doc.apps[i].value.App)
 		}
 	}
-	if o.Request == nil {
+	if doc.flagTraffic = o.Traffic; o.Request == nil {
 		return
 	}
 	var requests []located[Request]
 	for _, request := range orElse(doc.requests, located[Request]{at: nowhere}) {
 		written := request.value
+		if q := &request.value; o.Traffic != nil {
+			q.Name, q.Method, q.Path, q.Body, q.ExpectStatus, q.ExpectBody = "", "", "", nil, 0, ""
+		}
 		o.Request(&request.value)
 		doc.requestsChanged = doc.requestsChanged || !reflect.DeepEqual(written, request.value)
 		if request.value.Path != written.Path {

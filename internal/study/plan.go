@@ -43,7 +43,18 @@ type Method struct {
 	CPUs string `json:"cpus,omitempty"`
 	// Kernel is KernelHost or KernelTuned.
 	Kernel string `json:"kernel,omitempty"`
+	// Arrivals shapes every open loop.
+	Arrivals string `json:"arrivals,omitempty"`
 }
+
+// ArrivalsPoisson spreads requests at random, where they are otherwise evenly spaced.
+const ArrivalsPoisson = "poisson"
+
+// Arrivals are the kinds of them.
+var Arrivals = []string{"even", ArrivalsPoisson}
+
+// Poisson says whether those are the arrivals.
+func (m Method) Poisson() bool { return m.Arrivals == ArrivalsPoisson }
 
 // Kernel profiles.
 const (
@@ -126,6 +137,8 @@ type Request struct {
 	HTTP2      bool   `json:"http2,omitempty"`
 	Insecure   bool   `json:"insecure,omitempty"`
 	CAFile     string `json:"ca_file,omitempty"`
+	// Traffic, if set, takes the place of the method, the path and the body.
+	Traffic *Traffic `json:"traffic,omitempty"`
 }
 
 // Contender is an app and a via, with their settings.

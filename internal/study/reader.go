@@ -31,7 +31,9 @@ type reader struct {
 	secrets  []string
 	files    map[string][]byte
 	attached int
-	filled   int
+	// recordings has the latest, which a sweep would otherwise read again for each of its values.
+	recordings map[string]*Traffic
+	filled     int
 	// key is the one whose value is being read.
 	key string
 	err *Error

@@ -24,7 +24,7 @@ var placeholderSchema = pattern(`\{[A-Za-z_]\w*\}`)
 func Schema() ([]byte, error) {
 	definitions := map[string]schema{
 		"app": appShape.schema, "via": viaShape.schema, "service": serviceShape.schema,
-		"request": requestShape.schema, "text": anyScalar, "placeholder": placeholderSchema,
+		"request": requestShape.schema, "route": routeShape.schema, "step": stepShape.schema, "text": anyScalar, "placeholder": placeholderSchema,
 	}
 	for _, f := range planFields {
 		definitions[f.key] = f.schema

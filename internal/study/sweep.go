@@ -61,9 +61,19 @@ func (r *reader) frame(root *node, doc document) *Study {
 // requests names those of several that have no name, since groups are told apart by it.
 func (r *reader) requests(doc document) []Request {
 	var all []Request
-	for _, entry := range doc.requests {
-		request := entry.value
+	var urls []string
+	for _, app := range doc.apps {
+		urls = append(urls, app.value.URL)
+	}
+	for _, entry := range orElse(doc.requests, located[Request]{at: &node{}}) {
+		request, traffic := entry.value, doc.flagTraffic
 		r.check(entry.at, request.Validate())
+		if traffic == nil && doc.traffic != nil && r.err == nil {
+			traffic = r.traffic(doc.traffic, hostsOf(request, urls))
+		}
+		if traffic != nil {
+			r.check(entry.at, traffic.Into(&request))
+		}
 		taken := func(other Request) bool { return other.Name == request.Name }
 		if request.Name == "" && len(doc.requests) > 1 {
 			// The path as typed, which holds no secret.
@@ -77,7 +87,7 @@ func (r *reader) requests(doc document) []Request {
 		}
 		all = append(all, request)
 	}
-	return orElse(all, Request{})
+	return all
 }
 
 func orElse[V any](values []V, fallback V) []V {

@@ -1,6 +1,7 @@
 package study
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"maps"
@@ -115,7 +116,7 @@ func (g Group) validate() error {
 	}
 	names := map[string]bool{}
 	for _, c := range g.Contenders {
-		if err := c.validate(); err != nil {
+		if err := cmp.Or(c.validate(), g.Request.Traffic.checkVia(c.Via)); err != nil {
 			return err
 		}
 		if names[c.Name()] {

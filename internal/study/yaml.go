@@ -14,13 +14,12 @@ import (
 	"github.com/servebench/servebench/internal/input"
 )
 
-// Limits on a study file. The last two hold with every alias written out.
-const (
-	maxFileBytes = 256 << 10
-	maxDepth     = 20
-	maxNodes     = 10_000
-	maxTextBytes = 1 << 20
-)
+const maxDepth = 20
+
+// limits bound a file. The last two hold with every alias written out.
+type limits struct{ fileBytes, nodes, textBytes int }
+
+var studyLimits = limits{fileBytes: 256 << 10, nodes: 10_000, textBytes: 1 << 20}
 
 type form int
 
@@ -81,7 +80,7 @@ var blankWithTab = regexp.MustCompile(`(?m)^ *\t[ \t]*$`)
 // directive matches a first line that the parser refuses for 1.2, and that changes nothing where no type is guessed.
 var directive = regexp.MustCompile(`\A%YAML 1\.\d+`)
 
-func parseYAML(data []byte) (*node, *Error) {
+func parseYAML(data []byte, within limits) (*node, *Error) {
 	text, problem := cleanText(data)
 	if problem != nil {
 		return nil, problem
@@ -96,7 +95,7 @@ func parseYAML(data []byte) (*node, *Error) {
 		} else if err != nil {
 			return nil, syntaxError(err, strings.Split(text, "\n"))
 		}
-		switch body, problem := (anchors{}).resolve(document.Content[0], 0); {
+		switch body, problem := (anchors{within, map[*yaml.Node]*node{}}).resolve(document.Content[0], 0); {
 		case problem != nil:
 			return nil, problem
 		case body.form == nothing:
@@ -143,7 +142,10 @@ func syntaxError(err error, lines []string) *Error {
 
 // anchors holds the nodes that aliases may name. They are shared, not copied,
 // so an alias bomb is measured without being built.
-type anchors map[*yaml.Node]*node
+type anchors struct {
+	limits
+	named map[*yaml.Node]*node
+}
 
 func (a anchors) resolve(from *yaml.Node, depth int) (n *node, problem *Error) {
 	n = &node{line: from.Line, column: from.Column, nodes: 1}
@@ -152,10 +154,10 @@ func (a anchors) resolve(from *yaml.Node, depth int) (n *node, problem *Error) {
 		problem = n.errorf("this is nested more than %d deep; no study needs that", maxDepth)
 	case from.Style&yaml.TaggedStyle != 0 && from.Tag != "!!str":
 		problem = n.errorf("a study file has no YAML tags; if %.60s is text, put it in quotes", from.Tag)
-	case from.Kind == yaml.AliasNode && a[from.Alias] == nil:
+	case from.Kind == yaml.AliasNode && a.named[from.Alias] == nil:
 		problem = n.errorf("this alias is inside its own anchor; move it out")
 	case from.Kind == yaml.AliasNode:
-		n = a[from.Alias]
+		n = a.named[from.Alias]
 	case from.Kind == yaml.SequenceNode:
 		n.form = sequence
 		n.items, problem = a.children(n, from, depth)
@@ -164,7 +166,7 @@ func (a anchors) resolve(from *yaml.Node, depth int) (n *node, problem *Error) {
 	case from.ShortTag() != "!!null":
 		n.form, n.text, n.bytes = scalar, from.Value, len(from.Value)
 	}
-	a[from] = n
+	a.named[from] = n
 	return n, problem
 }
 
@@ -177,8 +179,8 @@ func (a anchors) children(parent *node, from *yaml.Node, depth int) ([]*node, *E
 		}
 		parent.nodes += child.nodes
 		parent.bytes += child.bytes
-		if parent.nodes > maxNodes || parent.bytes > maxTextBytes {
-			return nil, parent.errorf("with any aliases written out, this has more than %d values or %d KiB of text; make the study smaller", maxNodes, maxTextBytes>>10)
+		if parent.nodes > a.nodes || parent.bytes > a.textBytes {
+			return nil, parent.errorf("with any aliases written out, this has more than %d values or %d KiB of text; make the study smaller", a.nodes, a.textBytes>>10)
 		}
 		all = append(all, child)
 	}

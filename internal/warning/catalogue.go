@@ -11,6 +11,8 @@ var (
 	ParamsUnsent     = listed("params-unsent", "Params are for FastCGI, which no contender speaks, so they are not sent. Add --speaks fcgi, or use -H for a header.")
 	FirstGroup       = listed("first-group", "%s takes one load, so only the first of the study's %d groups was run (%s). Choose another with -c or --gomaxprocs.")
 	FirstContender   = listed("first-contender", "soak takes one contender, so only %s was run. Choose another with --via.")
+	TrafficLeftOut   = listed("traffic-left-out", "%s %s The result is that of the rest.")
+	PathUnused       = listed("path-unused", "The URL has a path, which is not sent: each route of the traffic has its own. Put it in front of theirs if it belongs there.")
 	ResumedElsewhere = listed("resumed-elsewhere", "The run was resumed on a machine with other settings, so compare contenders within a group only.")
 )
 
@@ -79,8 +81,11 @@ var (
 	Redirect    = listed("redirect", "The answer is a %d redirect%s, and the redirect is what was measured. Give the final --path, or credentials with -H.")
 	BodyChanges = listed("body-changes", "The body changes between requests, so an error that fits what varies would pass. Each response was checked for %s. "+
 		"To check for a text in every body, pass --expect-body.")
-	AppsDiffer    = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
-	HeadersDiffer = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")
+	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. Give it the final path, or its expect_status.")
+	LooseRoute     = listed("body-changes", "The route %s gives bodies with little in common, so an error with a good status may pass. Split it, or give it an expect_body.")
+	SharedUsers    = listed("shared-users", "Logging in was slow, so %d connections shared %d users. An app that locks a session serves those in turn. To log one in for each, name their number with -c.")
+	AppsDiffer     = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
+	HeadersDiffer  = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")
 )
 
 // About warm-ups, slices and audits.
@@ -119,6 +124,7 @@ var (
 	Interrupted      = listed("interrupted", "Interrupted after %s. Requests in flight then are not counted.")
 	GeneratorStalled = listed("generator-stalled", "The %v, so the server may be faster than it looks. Run it again.")
 	Failures         = listed("failures", "%s of the requests failed, most often with the cause '%s'. The rate counts only the others; fix the cause before you trust it.")
+	RouteFails       = listed("failures", "%s of the requests for the route %s failed. The rate counts only the others; fix the cause before you trust it.")
 	SourcePorts      = listed("source-ports", "%s could not be sent. %s")
 	NeverAnswered    = listed("starved", "%s of %s starved: never answered, while the others were. Raise the server's limit on connections or workers, or lower -c.")
 	Resent           = listed("resent", "%s had to be sent again, because the server closed a kept connection without saying so. Check its keep-alive settings, or use --no-keepalive.")

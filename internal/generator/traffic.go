@@ -1,0 +1,91 @@
+package generator
+
+import (
+	"cmp"
+	"context"
+	"errors"
+	"maps"
+	"slices"
+	"strings"
+	"time"
+
+	"github.com/servebench/servebench/internal/traffic"
+	"github.com/servebench/servebench/load"
+)
+
+// firstSeq is the time in microseconds, which grows faster than requests are sent.
+// So {{seq}} does not repeat what an earlier run has left in a database.
+var firstSeq = time.Now().UnixMicro()
+
+// mix puts a workload's routes in the place of the config's one target, which has their address and what they share.
+func mix(config *load.Config, w *traffic.Workload, fastCGI bool) {
+	common := config.Targets[0]
+	config.Targets, config.Traffic = nil, &load.Traffic{Data: w.Data, FirstSeq: firstSeq}
+	aimed := func(t load.Target, commonFirst bool) load.Target {
+		var shared []load.Header
+		for _, h := range common.Header {
+			shared = append(shared, load.Header{Name: h.Name, Value: strings.ReplaceAll(h.Value, "{{", "{{{{")})
+		}
+		if commonFirst {
+			t.Header = overlay(t.Header, shared)
+		} else {
+			t.Header = overlay(shared, t.Header)
+		}
+		params := map[string]string{}
+		maps.Copy(params, t.Params)
+		maps.Copy(params, common.Params)
+		if t.URL, t.Params = common.URL, nil; fastCGI {
+			t.Params = params
+		}
+		return t
+	}
+	// A flag's header replaces a route's, which may be a recorded token that has run out. A login's are its form's own.
+	for _, route := range w.Routes {
+		route = aimed(route, true)
+		if route.Expect.Status = cmp.Or(route.Expect.Status, common.Expect.Status); len(route.Expect.Contains) == 0 {
+			route.Expect.Contains, route.Expect.Decode = common.Expect.Contains, common.Expect.Decode
+		}
+		config.Targets = append(config.Targets, route)
+	}
+	for _, step := range w.Login {
+		step.Target = aimed(step.Target, false)
+		config.Traffic.Login = append(config.Traffic.Login, step)
+	}
+}
+
+func overlay(below, above []load.Header) []load.Header {
+	return append(slices.DeleteFunc(slices.Clone(below), func(h load.Header) bool {
+		return slices.ContainsFunc(above, func(other load.Header) bool { return strings.EqualFold(h.Name, other.Name) })
+	}), above...)
+}
+
+// LogIn is load.LogIn, from a machine of the source: the server may be out of this one's reach.
+func LogIn(ctx context.Context, source Source, config load.Config, number int) (load.User, error) {
+	r, isRemote := source.(*remote)
+	if !isRemote {
+		return load.LogIn(ctx, config, number)
+	}
+	links := r.living()
+	if len(links) == 0 {
+		return load.User{}, r.loss()
+	}
+	config.Targets = []load.Target{{URL: config.Targets[0].URL}}
+	config.Traffic = r.part(config.Traffic, links[0], 0)
+	answer, err := links[0].do(ctx, order{Op: opLogIn, Config: &config, User: number}, nil)
+	if err == nil && answer.Error != "" {
+		err = links[0].complaint(answer)
+	} else if err == nil && answer.User == nil {
+		err = errors.New("the agent did not log in")
+	}
+	return *cmp.Or(answer.User, &load.User{}), err
+}
+
+// part is one agent's share of a mix. Part 0 is this machine's, which fetches the references.
+func (r *remote) part(whole *load.Traffic, l *link, firstUser int) *load.Traffic {
+	if whole == nil {
+		return nil
+	}
+	part := *whole
+	part.Part, part.Parts, part.FirstUser = l.number, r.agents+1, firstUser
+	return &part
+}
