@@ -114,7 +114,7 @@ func costMix(ctx context.Context, r *runner, dir string) error {
 	if err := errors.Join(err, cpuErr, os.WriteFile(trafficFile, []byte(traffic), 0o644), os.WriteFile(scriptFile, []byte(script), 0o644)); err != nil {
 		return err
 	}
-	app, err := startServer(ctx, shellQuote(r.binary)+" app nginx-return")
+	app, err := startServer(ctx, "SERVEBENCH_DIR="+shellQuote(dir)+" "+shellQuote(r.binary)+" app nginx-return")
 	if err != nil {
 		return err
 	}

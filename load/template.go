@@ -126,7 +126,9 @@ func (c *compiler) value(words []string, escape escape) (func([]byte, *values) [
 	}
 	known := slices.Concat([]string{"int A B", "seq", "uuid", "pick a b c"}, c.captured)
 	for _, table := range slices.Sorted(maps.Keys(c.Data)) {
-		known = append(known, table+".COLUMN")
+		if captureName.MatchString(table) {
+			known = append(known, table+".COLUMN")
+		}
 	}
 	// Only the first word is repeated, since the others may be anything.
 	return nil, fmt.Errorf("{{%.40s}} is not a value that can be filled in here: use {{%s}}, or {{{{ for the braces themselves",

@@ -48,16 +48,24 @@ func RouteFailures(route load.TargetResult, total *load.Result) string {
 	return "on its route " + route.Name + ", " + Failures(&own, 0)
 }
 
-// RefusedRoutes is the reason why a contender that refuses some routes is invalid. Each
-// refusal has its advice, which is worded for the flags of one request.
-func RefusedRoutes(refusals []string, recorded bool) string {
-	const shown = 5
-	text := strings.Join(refusals[:min(len(refusals), shown)], " And ")
-	if len(refusals) > shown {
-		text += fmt.Sprintf(" And so do %d more.", len(refusals)-shown)
+// RouteRefusal is what a route does in place of answering, with advice that is worded for the flags of one request.
+type RouteRefusal struct{ Route, Refusal string }
+
+// RefusedRoutes is the reason why a contender that refuses some routes is invalid.
+func RefusedRoutes(refusals []RouteRefusal, recorded bool) string {
+	text := "its route " + refusals[0].Route + " " + refusals[0].Refusal
+	var others []string
+	for _, r := range refusals[1:] {
+		others = append(others, r.Route)
 	}
-	if recorded {
+	if len(others) > 0 {
+		text += " It also refuses " + strings.Join(others, ", ") + "."
+	}
+	switch {
+	case recorded:
 		return text + " To correct or remove a route, edit the file that 'servebench init --traffic FILE' writes."
+	case strings.Contains(refusals[0].Refusal, " -"):
+		return text + " For a route, such a flag is a key in the traffic file."
 	}
-	return text + " For a route, such a flag is a key in the traffic file."
+	return text
 }

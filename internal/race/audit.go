@@ -40,7 +40,7 @@ func (b *Boot) audit(ctx context.Context, before map[*Lane]judge.Tally, share ti
 	f := b.field
 	due := f.auditsDue()
 	audits := map[*Lane]*judge.Audit{}
-	err := each(b.Shuffled(), func(l *Lane) (err error) {
+	err := f.together(b.Shuffled(), func(l *Lane) (err error) {
 		if slices.Contains(due, l.entry) {
 			audits[l], err = l.audit(ctx)
 		}

@@ -63,7 +63,6 @@ func (b *Boot) calibrate(ctx context.Context) error {
 		}
 		return l.checkLink(ctx)
 	})
-	f.noteSharing()
 	f.divideBudget()
 	return err
 }
@@ -85,7 +84,8 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 		chosen = max(1, min(chosen, int(f.Group.Request.Timeout/2/max(1, lane.entry.latency))))
 	}
 	b.SetConnections(most)
-	defer func() { b.SetConnections(chosen) }()
+	b.logInUpTo(ctx, chosen)
+	defer func() { b.SetConnections(chosen); b.logInUpTo(ctx, chosen) }()
 	for wanted := true; wanted && chosen < most; {
 		more := min(connectionStep*chosen, most)
 		f.progress(fmt.Sprintf("trying %d connections", more))
@@ -118,6 +118,7 @@ func (l *Lane) gainsBy(ctx context.Context, few, more int) (bool, error) {
 	if f.lab.Source.Info().Driver {
 		turns = 1
 	}
+	l.logInUpTo(ctx, few)
 	l.server.Usage(runner.CPUOnly)
 	l.used()
 	// The first burst gives the latency, by which the others are sized.
@@ -132,6 +133,7 @@ func (l *Lane) gainsBy(ctx context.Context, few, more int) (bool, error) {
 	if full && latency > batchingEnds || queued > f.Group.Request.Timeout/2 && latency > l.entry.latency*3/2 {
 		return false, nil
 	}
+	l.logInUpTo(ctx, more)
 	var sums [2]load.Result
 	for turn := range turns + 1 {
 		for i, n := range []int{few, more} {

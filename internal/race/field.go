@@ -51,9 +51,8 @@ type Field struct {
 	// cursors are its places in a mix, and holding keeps the last of them still.
 	cursors cursors
 	holding bool
-	// users is how many logged in to each contender in the first boot, and loginsTook how long that took.
-	users      int
-	loginsTook time.Duration
+	// users is how many log in whatever the connections.
+	users int
 }
 
 // Check refuses a group that the limit on open files cannot hold.

@@ -5,23 +5,17 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"math"
 	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
 // This file has what a mix of routes needs of a boot: its place in the sequence, and its users.
 
-const (
-	// loginTime is what logging in may take for each contender in the first boot, where the race chooses the connections.
-	loginTime = 3 * time.Second
-	// cheapLogins are repeated in every boot, also those that only the open loop's spare connections need.
-	cheapLogins = 300 * time.Millisecond
-)
+// loginTime is what the users of spare connections may take for each contender and boot.
+const loginTime = 300 * time.Millisecond
 
 // cursor is a place in the sequence of a mix. Contenders that are to be compared all
 // begin there. It then moves on as far as any came, so that none is sent the same values again.
@@ -41,11 +35,11 @@ func (c *cursor) advance() { c.at = max(c.at, c.reached) }
 
 func (f *Field) mixed() bool { return f.Group.Request.Traffic != nil }
 
-// together sends all that do sends from the same place in the sequence.
-func (f *Field) together(do func() error) error {
+// together is each, with every lane's load from the same place in the sequence.
+func (f *Field) together(lanes []*Lane, do func(*Lane) error) error {
 	f.holding = true
 	defer func() { f.holding = false; f.cursors.others.advance() }()
-	return do()
+	return each(lanes, do)
 }
 
 // shaped gives a burst its place in the mix and its arrivals. It returns the cursor that has to hear how far it came.
@@ -77,31 +71,36 @@ func (l *Lane) join(cfg *load.Config) {
 	}
 }
 
-// logIn gives every contender the same number of users: one for each connection, unless that would take too long.
+// logIn gives every contender a user for each connection of the closed loop. The open
+// loop's spare connections, which are seldom busy together, get their own as far as that is quick.
 func (b *Boot) logIn(ctx context.Context) error {
 	f, machine := b.field, b.field.lab.Machine
 	if !f.Group.Request.Traffic.LogsIn {
 		return nil
 	}
 	f.progress("logging in")
-	wanted, limit := cmp.Or(f.Group.Connections, f.lab.mostConnections()), time.Duration(math.MaxInt64)
-	switch {
-	case f.Group.Connections > 0:
-	case f.Booted == 1:
-		limit = loginTime * time.Duration(len(b.live()))
-	case f.loginsTook > cheapLogins:
-		wanted = min(f.users, f.Connections)
-	}
-	began, users := machine.Now(), 0
-	for ; users < wanted && ctx.Err() == nil && (users < connectionStep || machine.Now().Sub(began) < limit); users++ {
-		for _, lane := range b.live() {
-			lane.logIn(ctx, users)
+	if f.Booted == 1 {
+		limit := machine.Now().Add(loginTime * time.Duration(len(b.live())))
+		for f.users < cmp.Or(f.Group.Connections, f.lab.mostConnections()) && ctx.Err() == nil && (f.users < connectionStep || machine.Now().Before(limit)) {
+			f.users++
+			b.logInUpTo(ctx, f.users)
 		}
 	}
-	if f.Booted == 1 {
-		f.users, f.loginsTook = users, machine.Now().Sub(began)/time.Duration(max(1, len(b.Lanes)))
-	}
+	b.logInUpTo(ctx, max(f.users, f.Connections))
 	return ctx.Err()
+}
+
+func (b *Boot) logInUpTo(ctx context.Context, users int) {
+	for _, lane := range b.live() {
+		lane.logInUpTo(ctx, users)
+	}
+}
+
+func (l *Lane) logInUpTo(ctx context.Context, users int) {
+	for t := l.field.Group.Request.Traffic; t != nil && t.LogsIn && len(l.users) < users && l.OK() && ctx.Err() == nil; {
+		l.closeGenerator()
+		l.logIn(ctx, len(l.users))
+	}
 }
 
 func (l *Lane) logIn(ctx context.Context, number int) {
@@ -122,11 +121,4 @@ func (l *Lane) logIn(ctx context.Context, number int) {
 		status = record.StatusFailed
 	}
 	l.Drop(status, fmt.Sprintf("could not log user %d in: %v. See the app's log, and the traffic's login.", number+1, err))
-}
-
-// noteSharing warns where the race has chosen more connections than it had time to log in.
-func (f *Field) noteSharing() {
-	if f.users > 0 && f.users < f.Connections {
-		f.Warnings.Add(warning.SharedUsers.With(f.Connections, f.users))
-	}
 }

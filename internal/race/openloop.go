@@ -24,7 +24,7 @@ func (b *Boot) openLoop(ctx context.Context) error {
 	}
 	boots := max(1, p.lastBoot-f.Booted+1)
 	for range (p.windows + boots - 1) / boots {
-		if err := f.together(func() error { return each(b.Shuffled(), func(l *Lane) error { return l.window(ctx) }) }); err != nil {
+		if err := f.together(b.Shuffled(), func(l *Lane) error { return l.window(ctx) }); err != nil {
 			return err
 		}
 		p.windows--

@@ -67,14 +67,12 @@ func (b *Boot) probeRoute(ctx context.Context, route int) (map[*Lane]time.Durati
 	}
 	burst := load.Burst{Route: route + 1, Connections: 1, Requests: int64(min(1+probeLength/slowest, mostProbed))}
 	times, whole := map[*Lane]time.Duration{}, true
-	err := b.field.together(func() error {
-		return each(b.Shuffled(), func(l *Lane) error {
-			r, err := l.sendWhole(ctx, burst)
-			if whole = whole && r != nil && r.Failed == 0; whole {
-				times[l] = max(r.Latency.Mean(), 1)
-			}
-			return err
-		})
+	err := b.field.together(b.Shuffled(), func(l *Lane) error {
+		r, err := l.sendWhole(ctx, burst)
+		if whole = whole && r != nil && r.Failed == 0; whole {
+			times[l] = max(r.Latency.Mean(), 1)
+		}
+		return err
 	})
 	if !whole {
 		return nil, err

@@ -29,7 +29,10 @@ func (f *Field) params() record.Params {
 	if p.GOMAXPROCS == study.AllCPUs {
 		p.GOMAXPROCS = max(1, int(f.lab.ServerCores))
 	}
-	if p.Users = f.users; f.mixed() {
+	if f.users > 0 {
+		p.Users = max(f.users, f.Connections)
+	}
+	if f.mixed() {
 		p.Request = cmp.Or(p.Request, request.Traffic.Label())
 	}
 	if p.Poisson = f.Method.Poisson(); p.Request == "" {

@@ -149,7 +149,7 @@ func (l *Lane) makeRoutes(all []sampling, stateful bool) {
 		return
 	}
 	var routes []*route
-	var refusals []string
+	var refusals []finding.RouteRefusal
 	var weights, latency float64
 	for i, t := range cfg.Targets {
 		s := all[i]
@@ -159,7 +159,7 @@ func (l *Lane) makeRoutes(all []sampling, stateful bool) {
 		}
 		usual := usualStatus(s.varied)
 		if refusal := l.routeRefusal(cfg.Traffic, t, usual[0]); refusal != "" {
-			refusals = append(refusals, fmt.Sprintf("its route %s %s", t.Name, refusal))
+			refusals = append(refusals, finding.RouteRefusal{Route: t.Name, Refusal: refusal})
 			continue
 		}
 		if first := usual[0]; t.Expect.Status == 0 && first.Status/100 == 3 && first.Status != http.StatusNotModified && reads(t) {

@@ -38,7 +38,7 @@ type Params struct {
 	// Request is its name, or else its method and path.
 	Request string            `json:"request,omitempty"`
 	Vars    map[string]string `json:"vars,omitempty"`
-	// Users is how many logged in to each contender in the first boot.
+	// Users is how many logged in to each contender in a boot.
 	Users int `json:"users,omitempty"`
 	// Poisson says that an open loop's requests came at random.
 	Poisson bool `json:"poisson,omitempty"`

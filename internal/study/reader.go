@@ -31,6 +31,8 @@ type reader struct {
 	secrets  []string
 	files    map[string][]byte
 	attached int
+	// fromEnv is not nil while traffic is read, and gathers the values that package load is to fill in.
+	fromEnv map[string]string
 	// recordings has the latest, which a sweep would otherwise read again for each of its values.
 	recordings map[string]*Traffic
 	filled     int
@@ -91,7 +93,7 @@ func (r *reader) fill(n *node, fromEnv bool) string {
 		case dollars == "$$" && fromEnv:
 			return match[1:]
 		case dollars == "$" && fromEnv:
-			return r.getenv(n, name, fallback)
+			return r.asText(n, match, name, r.getenv(n, name, fallback))
 		}
 		return match
 	})

@@ -193,7 +193,9 @@ func (r *reader) newTraffic(w *traffic.Workload) *Traffic {
 		add(route, nil)
 	}
 	for _, name := range slices.Sorted(maps.Keys(w.Data)) {
-		fmt.Fprintf(hash, "%q %q\n", name, w.Data[name])
+		if name != environmentTable {
+			fmt.Fprintf(hash, "%q %q\n", name, w.Data[name])
+		}
 	}
 	t.Digest = fmt.Sprintf("%.8x", hash.Sum(nil))
 	return t

@@ -149,8 +149,31 @@ func (q Request) ofConnection() Request {
 	return Request{PerConnection: q.PerConnection, HTTP2: q.HTTP2, Insecure: q.Insecure, CAFile: q.CAFile}
 }
 
+// environmentTable is a name that no table of the user's can have.
+const environmentTable = "$env"
+
+// asText keeps a value from the environment text in traffic, as a password with a & must be. In a
+// query or a part of a body it becomes a table's, which load escapes. Elsewhere it may be several segments or cookies.
+func (r *reader) asText(n *node, match, name, value string) string {
+	before, _, _ := strings.Cut(n.text, match)
+	switch {
+	case r.fromEnv == nil:
+	case r.key == "body" && strings.TrimSpace(n.text) != match, r.key == "path" && strings.Contains(before, "?"):
+		r.fromEnv[name] = value
+		return "{{" + environmentTable + "." + name + "}}"
+	case r.key == "body" || r.key == "path" || r.key == "headers":
+		return strings.ReplaceAll(value, "{{", "{{{{")
+	}
+	return value
+}
+
 func (r *reader) describedTraffic(root *node) *Traffic {
-	entry := trafficShape.read(r, root)
+	r.fromEnv = map[string]string{}
+	entry, environment := trafficShape.read(r, root), load.Table{Rows: make([][]string, 1)}
+	for _, name := range slices.Sorted(maps.Keys(r.fromEnv)) {
+		environment.Columns, environment.Rows[0] = append(environment.Columns, name), append(environment.Rows[0], r.fromEnv[name])
+	}
+	r.fromEnv = nil
 	switch {
 	case len(entry.routes) == 0:
 		r.failf(root, "the traffic has no routes; list them under routes:, as in - {path: /items}")
@@ -161,6 +184,9 @@ func (r *reader) describedTraffic(root *node) *Traffic {
 		return nil
 	}
 	w := &traffic.Workload{Data: map[string]load.Table{}}
+	if environment.Columns != nil {
+		w.Data[environmentTable] = environment
+	}
 	for _, table := range entry.data {
 		w.Data[table.name] = table.value
 	}

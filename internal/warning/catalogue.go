@@ -83,7 +83,6 @@ var (
 		"To check for a text in every body, pass --expect-body.")
 	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. Give it the final path, or its expect_status.")
 	LooseRoute     = listed("body-changes", "The route %s gives bodies with little in common, so an error with a good status may pass. Split it, or give it an expect_body.")
-	SharedUsers    = listed("shared-users", "Logging in was slow, so %d connections shared %d users. An app that locks a session serves those in turn. To log one in for each, name their number with -c.")
 	AppsDiffer     = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
 	HeadersDiffer  = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")
 )
