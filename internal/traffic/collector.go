@@ -22,8 +22,8 @@ const (
 	// mostHosts are counted apart. Beyond that they are a scanner's inventions.
 	mostHosts   = 1000
 	shownFaults = 5
-	// After hopeless places of which none could be read, the file is of another kind.
-	hopeless = 10_000
+	// After so many lines or bytes without a request, the file is of another kind.
+	hopeless, hopelessBytes = 10_000, 256 << 20
 )
 
 // Why a request is left out.

@@ -18,7 +18,7 @@ const (
 
 // readLog takes the common and combined formats, and JSON. Either may follow a prefix, as from syslog or docker compose.
 func readLog(r io.Reader, c *collector) error {
-	return input.Lines(r, longestLogLine, func(number int, line []byte) error {
+	return input.Lines(&patient{r, c, hopelessBytes}, longestLogLine, func(number int, line []byte) error {
 		// A log that is emptied while it is being written has zeros where it was.
 		switch trimmed := bytes.Trim(line, " \t\x00"); {
 		case number > mostLogLines:
@@ -33,6 +33,22 @@ func readLog(r io.Reader, c *collector) error {
 		}
 		return nil
 	})
+}
+
+// patient ends a file in whose first bytes no request was found, even if it has no line ends.
+type patient struct {
+	io.Reader
+	collector *collector
+	left      int
+}
+
+func (p *patient) Read(buffer []byte) (int, error) {
+	if p.left < 0 && p.collector.seen == 0 {
+		return 0, errNothingReadable
+	}
+	n, err := p.Reader.Read(buffer)
+	p.left -= n
+	return n, err
 }
 
 func (c *collector) logLine(number int, line []byte) bool {

@@ -5,7 +5,7 @@ var (
 	SameProgram      = listed("same-program", "No tracked file differs between %s and the working tree, so both sides are the same program. Name an earlier commit, such as HEAD^.")
 	MaybeSameProgram = listed("same-program", "The command starts %s and names no file of the repository, so both sides may be the same program. "+
 		"Start what the build makes by a relative path, such as ./app.")
-	PathTwice        = listed("path-twice", "--path was given more than once, and only the last, %s, is requested. For several, use a study file's requests, or load's --targets.")
+	PathTwice        = listed("path-twice", "--path was given more than once, and only the last, %s, is requested. For several, use --traffic, a study file's requests, or load's --targets.")
 	BodyWithGET      = listed("request-method", "The study's request has a body and no method, so it is sent as GET, where --body would POST. Give its method.")
 	LowerCaseMethod  = listed("request-method", "The study's method %q is sent as it is written, where -m would send capitals. Most servers want those.")
 	ParamsUnsent     = listed("params-unsent", "Params are for FastCGI, which no contender speaks, so they are not sent. Add --speaks fcgi, or use -H for a header.")
