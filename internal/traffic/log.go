@@ -78,7 +78,14 @@ func (c *collector) logLine(number int, line []byte) bool {
 
 func cutQuoted(text []byte) (quoted, after []byte, ok bool) {
 	_, text, _ = bytes.Cut(text, []byte(`"`))
-	for i := 0; i < len(text); i++ {
+	from := 0
+	// Traefik leaves a quote in a path as it is, but a path has no space.
+	if method, rest, _ := bytes.Cut(text, []byte(" ")); isMethod(method) {
+		if path, version, _ := bytes.Cut(rest, []byte(" ")); bytes.HasPrefix(version, []byte("HTTP/")) {
+			from = len(method) + 1 + len(path)
+		}
+	}
+	for i := from; i < len(text); i++ {
 		switch text[i] {
 		case '\\':
 			i++

@@ -1,0 +1,314 @@
+package cli_test
+
+import (
+	"crypto/rand"
+	"encoding/json"
+	"fmt"
+	"io/fs"
+	"net/http"
+	"os"
+	"path/filepath"
+	"slices"
+	"strconv"
+	"strings"
+	"sync"
+	"testing"
+	"time"
+
+	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/tools/tooltest"
+)
+
+const shopTraffic = `data: {users: users.csv}
+login:
+  - {path: /login, capture: {token: 'name="csrf" value="([^"]+)"'}}
+  - {path: /login, body: "csrf={{token}}&name={{users.name}}&password={{users.password}}&tenant=${TENANT}",
+     headers: {Content-Type: application/x-www-form-urlencoded}}
+routes:
+  - {name: item, weight: 80, path: "/items/{{int 1 10000}}"}
+  - {name: order, weight: 15, path: /orders, body: '{"id":"{{uuid}}","n":{{seq}}}'}
+  - {name: report, weight: 5, path: /report}
+`
+
+// store is a database that shops share.
+type store struct {
+	sync.Mutex
+	keys, sessions map[string]string
+	duplicates     int
+}
+
+func newStore() *store { return &store{keys: map[string]string{}, sessions: map[string]string{}} }
+
+// shop serves shopTraffic. quirk may answer in its place.
+func (s *store) shop(t *testing.T, quirk func(w http.ResponseWriter, r *http.Request, item int) bool) string {
+	return startLoadServer(t, func(_ int64, w http.ResponseWriter, r *http.Request) {
+		item, _ := strconv.Atoi(strings.TrimPrefix(r.URL.Path, "/items/"))
+		if quirk != nil && quirk(w, r, item) {
+			return
+		}
+		var order struct {
+			ID string
+			N  json.Number
+		}
+		if r.URL.Path == "/orders" {
+			_ = json.NewDecoder(r.Body).Decode(&order)
+		}
+		_ = r.ParseForm()
+		s.Lock()
+		defer s.Unlock()
+		switch user := s.sessions[strings.TrimPrefix(r.Header.Get("Cookie"), "s=")]; {
+		case r.URL.Path == "/login" && r.FormValue("csrf") == "c-"+r.FormValue("tenant") && r.FormValue("password") == "tr0ub4dor&3":
+			id := rand.Text()
+			s.sessions[id] = r.FormValue("name")
+			http.SetCookie(w, &http.Cookie{Name: "s", Value: id})
+		case r.URL.Path == "/login":
+			fmt.Fprint(w, `<input name="csrf" value="c-acme-4711">`)
+		case user == "":
+			http.Redirect(w, r, "/login", http.StatusFound)
+		case r.URL.Path == "/orders":
+			s.duplicates += len(s.keys[order.ID] + s.keys[order.N.String()])
+			s.keys[order.ID], s.keys[order.N.String()] = "x", "x"
+			fmt.Fprintf(w, `{"created":%q}`, order.ID)
+		case r.URL.Path == "/report":
+			fmt.Fprintf(w, "<h1>Orders so far</h1><p>%d, says %s</p>", len(s.keys), user)
+		case item%500 == 0: // data too rare for the first responses
+			fmt.Fprintf(w, `{"id":%d,"name":null,"price":3,"note":"sold out"}`, item)
+		default:
+			fmt.Fprintf(w, `{"id":%d,"name":"chair","price":3}`, item)
+		}
+	}).URL
+}
+
+func shopDesk(t *testing.T) studyDesk {
+	d := studyDesk{t, t.TempDir()}
+	d.write("traffic.yaml", shopTraffic)
+	d.write("users.csv", "name,password\nann,tr0ub4dor&3\nbo,tr0ub4dor&3\ncy,tr0ub4dor&3\ndi,tr0ub4dor&3\n")
+	return d
+}
+
+func (d studyDesk) saved(code int, args ...string) (run record.Run) {
+	d.t.Helper()
+	out, _ := d.run(code, append(args, "--json")...)
+	if err := json.Unmarshal([]byte(out), &run); err != nil {
+		d.t.Fatalf("%q: %v\n%.2000s", args, err, out)
+	}
+	return run
+}
+
+func (d studyDesk) holdsNone(dir string, secrets ...string) {
+	d.t.Helper()
+	_ = filepath.WalkDir(filepath.Join(d.dir, dir), func(path string, _ fs.DirEntry, err error) error {
+		data, _ := os.ReadFile(path)
+		if i := slices.IndexFunc(secrets, func(secret string) bool { return strings.Contains(string(data), secret) }); i >= 0 || err != nil {
+			d.t.Errorf("%s holds secret %d: %v", path, i, err)
+		}
+		return nil
+	})
+}
+
+func twoAgents(t *testing.T) []string {
+	agent := "env PATH='" + filepath.Dir(tooltest.Servebench(t)) + ":/usr/bin:/bin'"
+	return []string{"--generator", agent, "--generator", agent}
+}
+
+func wantRoutes(t *testing.T, routes []record.Route) {
+	t.Helper()
+	var names []string
+	for _, r := range routes {
+		if names = append(names, r.Name); r.Failed > 0 || r.OK != r.Requests || r.OK > 0 != (r.Latency.P99 > 0) {
+			t.Errorf("%+v", r)
+		}
+	}
+	if !slices.Equal(names, []string{"item", "order", "report"}) || routes[0].OK == 0 {
+		t.Fatalf("%+v", routes)
+	}
+}
+
+func TestLoadSendsAMixAsLoggedInUsers(t *testing.T) {
+	t.Parallel()
+	s, d := newStore(), shopDesk(t)
+	url := s.shop(t, nil)
+	for i, flags := range [][]string{{"-t2"}, twoAgents(t), {"-R", "100k", "--arrivals", "poisson"}} {
+		var got loadDocument
+		d.decode(&got, append([]string{"load", "--traffic", "traffic.yaml", "-c4", "-n2048", "--json", "--out", fmt.Sprint(i), url}, flags...)...)
+		wantRoutes(t, got.Routes)
+		for j, weight := range []float64{0.8, 0.15, 0.05} {
+			if off := float64(got.Routes[j].OK) - weight*2048; off*off > 36 {
+				t.Errorf("%q: %+v", flags, got.Routes[j])
+			}
+		}
+		users := map[string]int{}
+		for id, name := range s.sessions {
+			users[name]++
+			d.holdsNone(fmt.Sprint(i), id, "tr0ub4dor", "acme-4711")
+		}
+		if n := i + 1; fmt.Sprint(users) != fmt.Sprint(map[string]int{"ann": n, "bo": n, "cy": n, "di": n}) || s.duplicates > 0 || got.Poisson != (i == 2) {
+			t.Errorf("%q: %v logged in, and %d keys came twice", flags, users, s.duplicates)
+		}
+	}
+	for _, format := range []string{"text", "md", "csv", "html", "benchstat"} {
+		out, _ := d.run(0, "report", "0", "--format", format)
+		wantText(t, out, "item", "order", "report")
+	}
+
+	d.write("users.csv", "name,password\nann,wrong\n")
+	_, complaint := d.run(1, "load", "--traffic", "traffic.yaml", "-n4", url)
+	wantText(t, complaint, "redirected to the login")
+}
+
+func TestEveryCommandRunsAMix(t *testing.T) {
+	long(t)
+	t.Parallel()
+	s, d := newStore(), shopDesk(t)
+	common := []string{"--traffic", "traffic.yaml", "--url", s.shop(t, nil), "--warmup", "200ms", "-c", "4"}
+	for i, command := range [][]string{
+		{"compare", "--via", "direct,nginx-http", "--budget", "2s", "-R", "100", "--arrivals", "poisson"},
+		append([]string{"compare", "--budget", "1s", "--no-latency"}, twoAgents(t)...),
+		{"capacity", "--slo", "p50<1s", "--budget", "3s", "--arrivals", "poisson"},
+		{"soak", "-d", "2s"},
+		{"tune", "--via", "nginx-http", "--search", "pool", "--budget", "2s"},
+	} {
+		run := d.saved(0, slices.Concat(command, common, []string{"--out", fmt.Sprint(i)})...)
+		for _, c := range run.Groups[0].Contenders {
+			if c.Status != record.StatusOK || i == 0 && c.Routes[0].OpenLoop == nil {
+				t.Fatalf("%q: %s is %s: %s", command, c.Name, c.Status, c.Reason)
+			}
+			wantRoutes(t, c.Routes)
+		}
+		for _, format := range []string{"text", "csv"} {
+			out, _ := d.run(0, "report", fmt.Sprint(i), "--format", format)
+			wantText(t, out, "item", "order")
+		}
+	}
+	if s.duplicates > 0 || len(s.keys) < 100 {
+		t.Errorf("%d of %d keys came twice", s.duplicates, len(s.keys))
+	}
+}
+
+func TestAGateJudgesEachRoute(t *testing.T) {
+	long(t)
+	t.Parallel()
+	type quirk = func(w http.ResponseWriter, r *http.Request, item int) bool
+	say := func(when func(*http.Request, int) bool, status int, body string) quirk {
+		return func(w http.ResponseWriter, r *http.Request, item int) bool {
+			if when(r, item) {
+				w.WriteHeader(status)
+				fmt.Fprint(w, body)
+			}
+			return when(r, item)
+		}
+	}
+	onReport := func(r *http.Request, _ int) bool { return r.URL.Path == "/report" }
+	onSome := func(_ *http.Request, item int) bool { return item%50 == 7 }
+	for says, q := range map[string]quirk{
+		"time for the route report": func(_ http.ResponseWriter, r *http.Request, _ int) bool {
+			if onReport(r, 0) {
+				time.Sleep(50 * time.Millisecond)
+			}
+			return false
+		},
+		"on the route report":                      say(onReport, 200, "oops"),
+		"its route report answers with status 500": say(onReport, 500, "oops"),
+		"item": say(onSome, 200, `{"error":"no such table"}`),
+	} {
+		s, d := newStore(), shopDesk(t)
+		run := d.saved(3, "compare", "--traffic", "traffic.yaml", "--url", s.shop(t, nil), "--url", s.shop(t, q), "--warmup", "100ms", "-c", "4",
+			"--budget", "3s", "--max-budget", "30s", "--fail-if-slower", "50%")
+		wantText(t, run.Gate.Summary+run.Groups[0].Contenders[1].Reason, says)
+	}
+}
+
+func TestAViaThatAnswersOneRouteDifferentlyIsInvalid(t *testing.T) {
+	long(t)
+	t.Parallel()
+	s, d := newStore(), shopDesk(t)
+	var cookies []string
+	url := s.shop(t, func(w http.ResponseWriter, r *http.Request, _ int) bool {
+		proxied := r.URL.Path == "/report" && r.Header.Get("X-Forwarded-For") != ""
+		if proxied {
+			s.Lock()
+			defer s.Unlock()
+			cookies = append(cookies, strings.TrimPrefix(r.Header.Get("Cookie"), "s="))
+			fmt.Fprint(w, "Who is ", cookies[len(cookies)-1], "?")
+		}
+		return proxied
+	})
+	run := d.saved(0, quickly("--traffic", "traffic.yaml", "--name", "shop", "--url", url, "--via", "direct,nginx-http", "--out", "run")...)
+	wantStatuses(t, run.Groups[0], "shop/direct ok", "shop/nginx-http invalid")
+	wantText(t, run.Groups[0].Contenders[1].Reason, "on the route report", "Who")
+	d.holdsNone("run", cookies[0][:8])
+}
+
+func TestContendersGetTheSameRequestsInTheSameRound(t *testing.T) {
+	long(t)
+	t.Parallel()
+	var mu sync.Mutex
+	var turns [][]string
+	last := -1
+	app := func(number int) string {
+		return startLoadServer(t, func(_ int64, _ http.ResponseWriter, r *http.Request) {
+			mu.Lock()
+			defer mu.Unlock()
+			if number != last {
+				turns, last = append(turns, nil), number
+			}
+			turns[len(turns)-1] = append(turns[len(turns)-1], fmt.Sprint(number, r.URL.Path))
+		}).URL
+	}
+	d := studyDesk{t, t.TempDir()}
+	d.write("t.yaml", "routes: [{path: '/a{{int 1 999999999999}}'}, {path: '/b{{int 1 999999999999}}'}]")
+	run := d.saved(0, "compare", "--traffic", "t.yaml", "--url", app(0), "--url", app(1), "--warmup", "10ms", "-c", "1", "--budget", "2s", "--no-latency")
+	sent, shared := map[string]int{}, int64(0)
+	for _, request := range slices.Concat(turns...) {
+		sent[request]++
+	}
+	for request, n := range sent {
+		if request[0] == '0' && n == 1 && sent["1"+request[1:]] == 1 {
+			shared++
+		}
+	}
+	// A slice that the machine cuts short gets only the start of its rival's requests.
+	if c := run.Groups[0].Contenders; shared < min(c[0].Requests, c[1].Requests)/3 {
+		t.Errorf("%d of %d and %d requests went once to each", shared, c[0].Requests, c[1].Requests)
+	}
+}
+
+func TestTheSecretsOfAHARFileAreSentAndNeverSaved(t *testing.T) {
+	t.Parallel()
+	const cookie, token = "qwertyuiopasdfgh", "4f9a1c0e7b2d8e61"
+	d := studyDesk{t, t.TempDir()}
+	d.write("a.har", `{"log": {"entries": [{"request": {"method": "POST", "url": "https://shop.invalid/a?access_token=`+token+`", "postData": {"text": "x"},
+		"headers": [{"name": "cookie", "value": "a=1; b=`+cookie+`"}]}, "response": {"status": 200}}, {"request": {"method": "GET", "url": "https://cdn.invalid/"}}]}}`)
+	url := startLoadServer(t, func(_ int64, w http.ResponseWriter, r *http.Request) {
+		b, _ := r.Cookie("b")
+		http.Error(w, fmt.Sprint(b.Value, " ", r.FormValue("access_token"), " ", len(b.Value)), http.StatusTeapot)
+	}).URL
+	run := d.saved(1, quickly("--traffic", "a.har", "--url", url+"/base", "--out", "run")...)
+	wantText(t, run.Groups[0].Contenders[0].Reason, "*** *** 16", "init --traffic")
+	wantText(t, warningOf(&run, "traffic-left-out").Message+warningOf(&run, "path-unused").Message, "for other hosts: 1", "is not sent")
+	d.holdsNone("run", cookie, token)
+}
+
+func TestTrafficThatCannotBeSentExits2(t *testing.T) {
+	t.Parallel()
+	d := studyDesk{t, t.TempDir()}
+	d.write("prose", "Dear reader,\nthis is no log.\n")
+	d.write("paths", "/a\n")
+	const url = " http://127.0.0.1:1"
+	for command, says := range map[string]string{
+		"load --traffic prose" + url:                 "line 2 (no request with a status)",
+		"init --traffic prose":                       "no request that can be sent",
+		"init --traffic paths --host a.test":         "no request for a.test",
+		"compare --traffic none":                     "none: there is no such file",
+		"soak --traffic .":                           "is a directory",
+		"load --traffic paths":                       "never contacted",
+		"load --traffic paths -m PUT" + url:          "leave out --path, -m",
+		"load --traffic paths --driver vegeta" + url: "cannot send the routes",
+		"compare --traffic paths --driver wrk":       "leave out --driver",
+		"load --arrivals poisson" + url:              "add -R",
+		"capacity --slo p99<1s --arrivals poison":    `did you mean "poisson"`,
+	} {
+		_, complaint := d.run(2, strings.Fields(command)...)
+		wantText(t, complaint, says)
+	}
+}
