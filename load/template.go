@@ -187,7 +187,10 @@ func (c *compiler) pick(args []string, salt uint64, escape escape) (func([]byte,
 func (c *compiler) column(name string) (rows [][]string, column int, err error) {
 	tableName, columnName, _ := strings.Cut(name, ".")
 	table, ok := c.Data[tableName]
-	switch column = slices.Index(table.Columns, columnName); {
+	if column = slices.Index(table.Columns, columnName); column < 0 {
+		column = slices.IndexFunc(table.Columns, func(name string) bool { return strings.EqualFold(name, columnName) })
+	}
+	switch {
 	case !ok:
 		return nil, 0, nil
 	case column < 0:

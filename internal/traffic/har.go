@@ -28,7 +28,7 @@ type harEntry struct {
 			Params         []load.Header
 		}
 	}
-	Response *struct{ Status int }
+	Response *struct{ Status json.Number }
 	// Chrome's mark on what it answered from its own cache.
 	FromCache string `json:"_fromCache"`
 }
@@ -43,7 +43,7 @@ func readHAR(r io.Reader, c *collector) error {
 	for number := 1; err == nil && decoder.More() && decoder.InputOffset() < maxHAR; number++ {
 		var entry harEntry
 		limited.N = maxHAREntry
-		if err = decoder.Decode(&entry); errors.As(err, new(*json.UnmarshalTypeError)) || err == nil && !isMethod([]byte(entry.Request.Method)) {
+		if err = decoder.Decode(&entry); errors.As(err, new(*json.UnmarshalTypeError)) || err == nil && !isMethod(entry.method()) {
 			c.unread(number, "no request with a method and a URL", nil)
 			err = nil
 		} else if err == nil && entry.FromCache != "" {
@@ -81,11 +81,16 @@ func enter(decoder *json.Decoder, field string) error {
 	return cmp.Or(err, errNothingReadable)
 }
 
+func (e harEntry) method() []byte {
+	return []byte(strings.ToUpper(strings.TrimSpace(e.Request.Method)))
+}
+
 func (e harEntry) request() request {
 	in, post := e.Request, e.Request.PostData
-	r := request{method: []byte(in.Method), target: []byte(in.URL), body: []byte(post.Text), status: 200}
+	r := request{method: e.method(), target: []byte(in.URL), body: []byte(post.Text), status: 200}
 	if e.Response != nil {
-		r.status = cmp.Or(e.Response.Status, -1)
+		status, _ := e.Response.Status.Float64() // none is no answer
+		r.status = cmp.Or(int(status), -1)
 	}
 	if post.Text == "" && strings.Contains(post.MimeType, "urlencoded") {
 		r.body = []byte(pairs(post.Params, "&", url.QueryEscape))

@@ -42,7 +42,8 @@ func ParseTable(text string) (t load.Table, err error) {
 			}
 		case len(row) < len(t.Columns) || strings.Join(row[len(t.Columns):], "") != "":
 			line, _ := reader.FieldPos(0)
-			return t, fmt.Errorf("line %d has %d values for %d columns; put a value that holds a %q in quotes", line+skipped, len(row), len(t.Columns), reader.Comma)
+			return t, fmt.Errorf("line %d has %d values for %d columns; name the columns on the first line, and put a value that holds a %q in quotes",
+				line+skipped, len(row), len(t.Columns), reader.Comma)
 		default:
 			t.Rows = append(t.Rows, row)
 		}
