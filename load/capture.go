@@ -5,6 +5,7 @@ import (
 	"encoding/json"
 	"fmt"
 	"html"
+	"net/url"
 	"regexp"
 	"slices"
 	"strconv"
@@ -48,7 +49,12 @@ func (c Capture) find(responses []*Response, u *User) (string, error) {
 		return "", err
 	}
 	if i := slices.IndexFunc(u.Cookies, func(k Cookie) bool { return k.Name == c.Cookie }); c.Cookie != "" && i >= 0 {
-		return u.Cookies[i].Value, nil
+		// A page's script decodes it too, as Laravel's XSRF-TOKEN needs.
+		decoded, err := url.PathUnescape(u.Cookies[i].Value)
+		if err != nil {
+			return u.Cookies[i].Value, nil
+		}
+		return decoded, nil
 	}
 	for _, r := range slices.Backward(responses) {
 		if value := c.in(r); value != "" {

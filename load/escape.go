@@ -88,7 +88,7 @@ func escapeInJSON(before string) escape {
 
 var (
 	likeJSON = regexp.MustCompile(`^\s*(\[|\{\s*")`)
-	likeForm = regexp.MustCompile(`^[\w.%\[\]-]+=`)
+	likeForm = regexp.MustCompile(`^([\w.%\[\]-]|\{\{[^}]*\}\})+=`)
 )
 
 // escapeInBody goes by the body's content type, and without one by how it starts.

@@ -145,17 +145,23 @@ func (u *User) keepCookies(r *Response, requestPath string) {
 	}
 }
 
-// LeadsToLogin reports whether a redirect goes to where the login posts its form,
-// which is how most apps answer a user who is not logged in.
+// LeadsToLogin reports whether a redirect goes to where the login posts its form, or to a page
+// that it fetches before that, other than the home page. So most apps answer a user who is not logged in.
 func (t *Traffic) LeadsToLogin(location string) bool {
-	if t == nil || len(t.Login) == 0 {
+	if t == nil || len(t.Login) == 0 || location == "" {
 		return false
 	}
 	to, err := url.Parse(location)
-	return err == nil && location != "" && slices.ContainsFunc(t.Login, func(s Step) bool {
-		form, _, _ := strings.Cut(s.Path, "?")
-		return s.Method == http.MethodPost && strings.TrimSuffix(form, "/") == strings.TrimSuffix(to.Path, "/")
-	})
+	beforePost := false
+	for _, s := range slices.Backward(t.Login) {
+		page, _, _ := strings.Cut(s.Path, "?")
+		page, posts := strings.TrimSuffix(page, "/"), s.Method == http.MethodPost
+		if err == nil && page == strings.TrimSuffix(to.Path, "/") && (posts || beforePost && page != "") {
+			return true
+		}
+		beforePost = beforePost || posts
+	}
+	return false
 }
 
 // captured lists the names that the first so many steps capture.

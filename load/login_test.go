@@ -15,7 +15,7 @@ func gatedSite(pages *diary) http.HandlerFunc {
 		_, guest := r.Cookie("visit")
 		switch {
 		case r.URL.Path == "/account/login" && r.Method == http.MethodGet:
-			w.Header()["Set-Cookie"] = []string{"visit=1; Path=/; Secure; Domain=example.com", "narrow=1"}
+			w.Header()["Set-Cookie"] = []string{"visit=%31; Path=/; Secure; Domain=example.com", "narrow=1"}
 			fmt.Fprint(w, `<html><input name="csrf" value="a&#43;b">`)
 		case r.URL.Path == "/account/login" && (guest != nil || r.FormValue("csrf") != "a+b"):
 			w.WriteHeader(http.StatusForbidden)
@@ -115,5 +115,13 @@ func TestALoginFollowsNoRedirectToAnotherHost(t *testing.T) {
 	}
 	if err := login("/loop"); err == nil || !strings.Contains(err.Error(), "redirected more than") {
 		t.Error(err)
+	}
+}
+
+func TestTheLoginIsItsFormAndThePagesBeforeIt(t *testing.T) {
+	step := func(method, path string) Step { return Step{Target: Target{Method: method, Path: path}} }
+	traffic := &Traffic{Login: []Step{step("GET", "/"), step("GET", "/session/new?a"), step("POST", "/session"), step("GET", "/home")}}
+	for location, want := range map[string]bool{"/session/new": true, "https://a.test/session/?next=/": true, "/": false, "/home": false, "/session/7": false} {
+		equal(t, location, traffic.LeadsToLogin(location), want)
 	}
 }

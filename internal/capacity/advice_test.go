@@ -11,6 +11,7 @@ import (
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/internal/warning/warningtest"
+	"github.com/servebench/servebench/load"
 )
 
 func TestAdviceWorks(t *testing.T) {
@@ -34,5 +35,20 @@ func TestAdviceWorks(t *testing.T) {
 	budget, err := time.ParseDuration(regexp.MustCompile(`--budget to (\w+)`).FindStringSubmatch(hasty.Warnings[0].Message)[1])
 	if advised := find(study.Group{Connections: 16, Budget: budget}, 600); err != nil || len(advised.Warnings) > 0 {
 		t.Errorf("with a budget of %v: %v, %+v", budget, err, advised.Warnings)
+	}
+}
+
+func TestSlowRoutesInOneHalfOfAWindowAreNoGrowingQueue(t *testing.T) {
+	second := func(start time.Duration, quick, slow int64, wait time.Duration) load.Second {
+		s := load.Second{Start: start, Width: time.Second, Latency: load.NewHistogram()}
+		s.Latency.RecordN(wait+10*time.Millisecond, quick)
+		s.Latency.RecordN(wait+90*time.Millisecond, slow)
+		return s
+	}
+	for wait, behind := range map[time.Duration]bool{0: false, 30 * time.Millisecond: true} {
+		r := &load.Result{Targets: make([]load.TargetResult, 2), Series: []load.Second{second(0, 11, 9, 0), second(time.Second, 9, 11, wait)}}
+		if got := fallingBehind(load.Burst{Duration: 2 * time.Second}, r); got > overload != behind {
+			t.Errorf("with a wait of %v it fell behind by %v", wait, got)
+		}
 	}
 }

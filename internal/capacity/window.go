@@ -65,6 +65,10 @@ func fallingBehind(burst load.Burst, r *load.Result) float64 {
 	// A window of an odd number of seconds leaves its middle one out.
 	apart := (half + time.Second/2).Truncate(time.Second)
 	growth := (late.Quantile(0.5) - early.Quantile(0.5)).Seconds() / apart.Seconds()
+	if burst.Poisson || len(r.Targets) > 1 {
+		// Clumps and slow routes move the median by chance. A queue that grows delays the quickest requests too.
+		growth = min(growth, (late.Quantile(0.1)-early.Quantile(0.1)).Seconds()/apart.Seconds())
+	}
 	return max(unsent, growth)
 }
 

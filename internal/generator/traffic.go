@@ -13,9 +13,9 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
-// firstSeq is the time in microseconds, which grows faster than requests are sent.
-// So {{seq}} does not repeat what an earlier run has left in a database.
-var firstSeq = time.Now().UnixMicro()
+// firstSeq grows by ten million a second, which is faster than values are sent. So {{seq}} does not
+// repeat what an earlier run has left in a database. JavaScript's numbers hold it exactly until 2053.
+var firstSeq = max(1, int64(time.Since(time.Date(2025, 1, 1, 0, 0, 0, 0, time.UTC))/(100*time.Nanosecond)))
 
 // mix puts a workload's routes in the place of the config's one target, which has their address and what they share.
 func mix(config *load.Config, w *traffic.Workload, fastCGI bool) {

@@ -152,6 +152,8 @@ func (q Request) ofConnection() Request {
 // environmentTable is a name that no table of the user's can have.
 const environmentTable = "$env"
 
+var inPath = strings.NewReplacer("{{", "{{{{", "#", "%23")
+
 // asText keeps a value from the environment text in traffic, as a password with a & must be. In a
 // query or a part of a body it becomes a table's, which load escapes. Elsewhere it may be several segments or cookies.
 func (r *reader) asText(n *node, match, name, value string) string {
@@ -161,7 +163,9 @@ func (r *reader) asText(n *node, match, name, value string) string {
 	case r.key == "body" && strings.TrimSpace(n.text) != match, r.key == "path" && strings.Contains(before, "?"):
 		r.fromEnv[name] = value
 		return "{{" + environmentTable + "." + name + "}}"
-	case r.key == "body" || r.key == "path" || r.key == "headers":
+	case r.key == "path":
+		return inPath.Replace(value)
+	case r.key == "body" || r.key == "headers":
 		return strings.ReplaceAll(value, "{{", "{{{{")
 	}
 	return value

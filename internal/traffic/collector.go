@@ -59,6 +59,8 @@ type hostCount struct {
 	// pages leaves out images and the like, which often come from a host of their own.
 	requests, pages int64
 	order           int
+	// wish is higher the earlier it stands in Options.Hosts, and 0 if it is not there.
+	wish int
 }
 
 // collector counts requests, and keeps an even sample of them, in bounded memory.
@@ -70,6 +72,8 @@ type collector struct {
 	seen    int64
 	leftOut map[string]int64
 	hosts   map[string]*hostCount
+	// wish is the highest of any host so far. The sample is spent on that one alone.
+	wish int
 
 	kept      []kept
 	keptBytes int
@@ -130,20 +134,27 @@ func (c *collector) add(number int, r request) {
 
 func (c *collector) take(r request) {
 	host := c.count(r)
-	if c.random.Uint64()&(1<<c.halvings-1) != 0 {
+	if host.wish > c.wish {
+		c.wish = host.wish
+		if c.drop(func(k kept) bool { return k.host.name != "" }); len(c.kept) == 0 {
+			c.halvings = 0
+		}
+	}
+	if host.wish < c.wish && host.name != "" || c.random.Uint64()&(1<<c.halvings-1) != 0 {
 		return
 	}
 	k := kept{string(r.method), host, load.Sample{Path: printable(r.target), Header: replayed(r.header), Body: bytes.Clone(r.body)}}
 	c.kept, c.keptBytes = append(c.kept, k), c.keptBytes+k.size()
 	for len(c.kept) > mostKept || c.keptBytes > mostKeptBytes && len(c.kept) > 1 {
 		c.halvings++
-		c.kept = slices.DeleteFunc(c.kept, func(k kept) bool {
-			drop := c.random.Uint64()&1 == 0
-			if drop {
-				c.keptBytes -= k.size()
-			}
-			return drop
-		})
+		c.drop(func(kept) bool { return c.random.Uint64()&1 == 0 })
+	}
+}
+
+func (c *collector) drop(which func(kept) bool) {
+	c.kept, c.keptBytes = slices.DeleteFunc(c.kept, which), 0
+	for _, k := range c.kept {
+		c.keptBytes += k.size()
 	}
 }
 
@@ -159,10 +170,14 @@ func (c *collector) count(r request) *hostCount {
 	host := c.hosts[string(r.host)]
 	if host == nil {
 		name := hostName(string(r.host))
-		if len(c.hosts) >= mostHosts && c.hosts[name] == nil && !slices.ContainsFunc(c.Hosts, func(ours string) bool { return hostName(ours) == name }) {
+		wish := 0
+		if i := slices.IndexFunc(c.Hosts, func(ours string) bool { return hostName(ours) == name }); i >= 0 && name != "" {
+			wish = len(c.Hosts) - i
+		}
+		if len(c.hosts) >= mostHosts && c.hosts[name] == nil && wish == 0 {
 			name, r.host = "other", []byte("other")
 		}
-		host = cmp.Or(c.hosts[name], &hostCount{name: name, order: len(c.hosts)})
+		host = cmp.Or(c.hosts[name], &hostCount{name: name, order: len(c.hosts), wish: wish})
 		if c.hosts[name] = host; len(c.hosts) < 2*mostHosts {
 			c.hosts[string(r.host)] = host
 		}
@@ -218,14 +233,9 @@ func replayed(headers []load.Header) (kept []load.Header) {
 
 // mainHost is nil if no request names one.
 func (c *collector) mainHost() *hostCount {
-	for _, name := range c.Hosts {
-		if host := c.hosts[hostName(name)]; host != nil && name != "" {
-			return host
-		}
-	}
 	var main *hostCount
 	for _, host := range c.hosts {
-		if host.name != "" && (main == nil || cmp.Or(cmp.Compare(host.pages, main.pages), main.order-host.order) > 0) {
+		if host.name != "" && (main == nil || cmp.Or(host.wish-main.wish, cmp.Compare(host.pages, main.pages), main.order-host.order) > 0) {
 			main = host
 		}
 	}

@@ -11,13 +11,21 @@ import (
 	"slices"
 	"strings"
 
+	"mvdan.cc/sh/v3/syntax"
+
 	"github.com/servebench/servebench/internal/input"
 	"github.com/servebench/servebench/load"
 )
 
 const curlStart = `^[ \t]*(?:\$ +)?curl(?:\.exe)?[ \t]`
 
-var curlLine = regexp.MustCompile(curlStart)
+var (
+	curlLine = regexp.MustCompile(curlStart)
+	fence    = regexp.MustCompile("(?m)^```.*")
+	// Without -g, curl makes many URLs of these, and a browser escapes the brackets that it copies.
+	glob       = regexp.MustCompile(`[^\\](\[\w+-\w+(:\d+)?\]|\{[^}"]*,[^}"]*\})`)
+	globEscape = regexp.MustCompile(`\\([][{}])`)
+)
 
 func readCurl(r io.Reader, c *collector) error {
 	_, all, err := blocks(r, curlLine.MatchString)
@@ -25,13 +33,18 @@ func readCurl(r io.Reader, c *collector) error {
 		return err
 	}
 	for _, b := range all {
-		first, _, _ := strings.Cut(b.text, "\n")
-		if start := curlLine.FindString(b.text); start == "" {
-			if !onlyComments.MatchString(b.text) {
-				c.unread(b.number, "no curl command", []byte(first))
+		lines := strings.Split(b.text, "\n")
+		unread := func(line int, why string) { c.unread(b.number+line-1, why, []byte(lines[min(line, len(lines))-1])) }
+		found, fault := calls(fence.ReplaceAllString(curlLine.ReplaceAllString(b.text, "curl "), ""))
+		for _, call := range found {
+			if err := c.addCurl(b.number, call); err != nil {
+				unread(int(call.Pos().Line()), err.Error())
 			}
-		} else if err := c.addCurl(b.number, "curl "+b.text[len(start):]); err != nil {
-			c.unread(b.number, err.Error(), []byte(first))
+		}
+		if fault > 0 {
+			unread(fault, "a quote or a bracket is not closed")
+		} else if len(found) == 0 && !onlyComments.MatchString(b.text) {
+			unread(1, "no curl command")
 		}
 	}
 	return nil
@@ -43,12 +56,12 @@ type curl struct {
 	urls        []string
 	header      []load.Header
 	// implied are the headers that options stand for, unless -H names them.
-	implied []load.Header
-	data    []string
-	inQuery bool
+	implied          []load.Header
+	data             []string
+	inQuery, literal bool
 }
 
-// Options by what they take, with their short forms. Those that curl's take lacks do not change the request.
+// The options that are understood, with their short forms. Those that take does not name leave the request as it is.
 var (
 	curlValues = strings.Fields(`-X:request -H:header -d:data data-raw data-binary data-ascii data-urlencode json -b:cookie -u:user
 		-A:user-agent -e:referer url oauth2-bearer -r:range -o:output -w:write-out -m:max-time connect-timeout -c:cookie-jar -D:dump-header
@@ -68,8 +81,8 @@ func longName(options []string, option string) string {
 	return ""
 }
 
-func (c *collector) addCurl(number int, text string) error {
-	args, err := c.arguments(text)
+func (c *collector) addCurl(number int, call *syntax.CallExpr) error {
+	args, err := c.arguments(call)
 	if err != nil {
 		return err
 	}
@@ -114,6 +127,12 @@ func (c *curl) parse(args []string) error {
 	if len(c.urls) == 0 || !isMethod([]byte(cmp.Or(c.method, "GET"))) {
 		return errors.New("it lacks a URL or a method")
 	}
+	for i := 0; i < len(c.urls) && !c.literal; i++ {
+		if glob.MatchString(c.urls[i]) {
+			return errors.New("its URL stands for many")
+		}
+		c.urls[i] = globEscape.ReplaceAllString(c.urls[i], "$1")
+	}
 	return nil
 }
 
@@ -126,6 +145,8 @@ func (c *curl) take(option, value string) (err error) {
 		c.method = "HEAD"
 	case "get":
 		c.inQuery = true
+	case "globoff":
+		c.literal = true
 	case "url":
 		c.urls = append(c.urls, value)
 	case "header":

@@ -19,6 +19,8 @@ const (
 	manyNames, manySlugs = 24, 5
 	// A word among values is a name of its own if one request in heavy has it, as /users/me may.
 	heavy = 20
+	// mostEndpoints is how many names there may be right under an apiRoot.
+	mostEndpoints = 200
 	// deepest is the segments of a path that tell routes apart.
 	deepest = 12
 	anyID   = "{id}"
@@ -51,6 +53,9 @@ func group(requests []kept) []load.Target {
 	return routes
 }
 
+// apiRoot matches a path under which many words are the names of endpoints.
+var apiRoot = regexp.MustCompile(`/(api|v\d+|rest|rpc|admin)$`)
+
 // divide sorts requests whose paths agree up to a segment by that segment.
 func divide(groups map[string][]*kept, name string, requests []*kept, depth int) {
 	bySegment := map[string][]*kept{}
@@ -68,6 +73,9 @@ func divide(groups map[string][]*kept, name string, requests []*kept, depth int)
 	}
 	texts := slices.DeleteFunc(slices.Sorted(maps.Keys(bySegment)), func(text string) bool { return text == "" || strings.HasPrefix(text, anyID) })
 	slugs := len(slices.DeleteFunc(slices.Clone(texts), func(text string) bool { return !isSlug(text) }))
+	if apiRoot.MatchString(name) && len(texts) <= mostEndpoints {
+		texts = nil
+	}
 	for _, text := range texts {
 		list := bySegment[text]
 		// At the top, most words are an app's own, and rarer ones count.
@@ -96,13 +104,22 @@ func segment(target string, depth int) (text string, ok bool) {
 // isValue says that a segment looks like a number, a key or typed text. It lets v2 and oauth2 pass as names.
 func isValue(text string) bool {
 	text = strings.TrimSuffix(text, extension(text))
-	digits := 0
+	var digits, numbers, capitals int
 	for i := range len(text) {
-		if text[i]-'0' <= 9 {
+		switch {
+		case text[i]-'A' < 26:
+			capitals++
+		case text[i]-'0' > 9:
+		case i == 0 || text[i-1]-'0' > 9:
+			numbers++
+			fallthrough
+		default:
 			digits++
 		}
 	}
-	return digits > 0 && (digits == len(text) || digits >= 3 || len(text) >= 12) || len(text) >= 32 || strings.ContainsAny(text, "%@=;{")
+	// Words in camel case have fewer capitals than a random key.
+	random := len(text) >= 8 && (numbers >= 2 || 10*capitals >= 3*len(text) && strings.ToUpper(text) != text)
+	return digits > 0 && digits == len(text) || digits >= 3 || random || len(text) >= 32 || strings.ContainsAny(text, "%@=;{")
 }
 
 func isSlug(text string) bool { return strings.Count(text, "-") >= 2 }

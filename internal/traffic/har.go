@@ -2,6 +2,7 @@ package traffic
 
 import (
 	"cmp"
+	"encoding/base64"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -24,8 +25,8 @@ type harEntry struct {
 		Method, URL      string
 		Headers, Cookies []load.Header
 		PostData         struct {
-			MimeType, Text string
-			Params         []load.Header
+			MimeType, Text, Encoding string
+			Params                   []load.Header
 		}
 	}
 	Response *struct{ Status json.Number }
@@ -91,6 +92,9 @@ func (e harEntry) request() request {
 	if e.Response != nil {
 		status, _ := e.Response.Status.Float64() // none is no answer
 		r.status = cmp.Or(int(status), -1)
+	}
+	if decoded, err := base64.StdEncoding.DecodeString(post.Text); post.Encoding == "base64" && err == nil {
+		r.body = decoded
 	}
 	if post.Text == "" && strings.Contains(post.MimeType, "urlencoded") {
 		r.body = []byte(pairs(post.Params, "&", url.QueryEscape))

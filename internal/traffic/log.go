@@ -5,6 +5,7 @@ import (
 	"encoding/hex"
 	"fmt"
 	"io"
+	"regexp"
 
 	"github.com/tidwall/gjson"
 
@@ -58,6 +59,10 @@ func (c *collector) logLine(number int, line []byte) bool {
 	}
 	if before := bytes.TrimRight(line[:quote], " "); bytes.HasSuffix(before, []byte("{")) {
 		return c.jsonLine(number, line[len(before)-1:])
+	}
+	// With three digits on both sides of the request, either may be the status, and the other a size.
+	if quote >= 5 && line[quote-5] == ' ' && line[quote-1] == ' ' && leadingStatus(line[quote-4:quote]) != 0 {
+		return false
 	}
 	for rest := line[quote:]; ; {
 		// The request is the first text in quotes that a status follows.
@@ -150,12 +155,14 @@ func unescape(text []byte) []byte {
 func virtualHost(start []byte) []byte {
 	fields, _, _ := bytes.Cut(start, []byte(" ["))
 	host, rest, _ := bytes.Cut(fields, []byte(" "))
-	if bytes.Count(rest, []byte(" ")) != 2 || bytes.HasPrefix(rest, []byte("- ")) || !bytes.ContainsAny(host, ".:") || bytes.HasSuffix(host, []byte(":")) ||
-		bytes.HasSuffix(host, []byte("Z")) {
+	if bytes.Count(rest, []byte(" ")) != 2 || bytes.HasPrefix(rest, []byte("- ")) || !hostAndPort.Match(host) {
 		return nil
 	}
 	return host
 }
+
+// hostAndPort matches a name, and no address: one of those is the client's, from X-Forwarded-For.
+var hostAndPort = regexp.MustCompile(`^([\w.-]*\.[A-Za-z][\w-]*(:\d+)?|[A-Za-z][\w-]*:\d+)$`)
 
 // jsonLine knows the names of Caddy and Traefik, and nginx's variables, which most of its JSON formats use as names.
 func (c *collector) jsonLine(number int, line []byte) bool {

@@ -29,28 +29,29 @@ func fromCmd(text string) string {
 	return strings.NewReplacer("$", `\$`, "`", "\\`").Replace(text)
 }
 
-// arguments reads the first command of text as a shell would, and runs nothing. It fills in $NAME from the environment.
-func (c *collector) arguments(text string) (args []string, err error) {
+// calls finds the calls of curl in shell text, and runs nothing. It reports the line at which it could read no further, or 0.
+func calls(text string) (found []*syntax.CallExpr, faultLine int) {
 	if strings.Contains(text, ` ^"`) || strings.Contains(text, " ^\n") {
 		text = fromCmd(text)
 	}
-	var call *syntax.CallExpr
-	for statement, problem := range syntax.NewParser().StmtsSeq(strings.NewReader(continued.ReplaceAllString(text, ` \`))) {
-		if problem != nil {
-			break
+	next := 1
+	for statement, err := range syntax.NewParser().StmtsSeq(strings.NewReader(continued.ReplaceAllString(text, ` \`))) {
+		if err != nil {
+			return found, next
 		}
-		// Of a pipeline or a list, the first command is the one.
 		syntax.Walk(statement, func(n syntax.Node) bool {
-			if found, ok := n.(*syntax.CallExpr); ok && call == nil {
-				call = found
+			if call, ok := n.(*syntax.CallExpr); ok && len(call.Args) > 0 && strings.TrimSuffix(call.Args[0].Lit(), ".exe") == "curl" {
+				found = append(found, call)
 			}
-			return call == nil
+			return true
 		})
-		break
+		next = int(statement.End().Line()) + 1
 	}
-	if call == nil {
-		return nil, errors.New("a quote or a bracket is not closed")
-	}
+	return found, 0
+}
+
+// arguments fills in $NAME from the environment.
+func (c *collector) arguments(call *syntax.CallExpr) (args []string, err error) {
 	for _, word := range call.Args {
 		var arg strings.Builder
 		for _, part := range word.Parts {

@@ -58,7 +58,7 @@ var files = map[string]struct{ text, want string }{
 			"\nnot a request\n" + combined("GET /left HTTP/1.1", 0) + combined("OPTIONS * HTTP/1.0", 200) + `203.0.113.7 - - [02/Mar/2026:10:15:32 +0000] "GET /cut`, `
 The access log gave 3 requests, in 2 routes.
 Left out were those that ended in an error: 3; those that open a WebSocket or a tunnel: 1; those that went to no web server: 1; those that write and have no body on record: 1.
-2 lines could not be read: line 9 (no request with a status), line 12 (no request with a status).
+2 lines could not be read: line 9, line 12 (no request with a status).
 2 GET /items/{id} []
   /items/1
   /items/22?q="a"%20b
@@ -69,6 +69,19 @@ The access log gave 2 requests for shop.example, in 1 route.
 Left out were those for other hosts: 1.
 2 GET /a []
   /a`},
+	"behind a balancer": {"198.51.100.1 " + combined("GET /a HTTP/1.1", 200) + "2001:db8::a, " + combined("GET /a HTTP/1.1", 200) + "- " + combined("GET /a HTTP/1.1", 200) +
+		`[now] 404 "GET /b HTTP/1.1" 153`, `
+The access log gave 3 requests, in 1 route.
+1 line could not be read: line 4 (no request with a status).
+3 GET /a []
+  /a`},
+	"curl in a script": {"```sh\ncurl 'a.test/a?f\\[s\\]=1' && curl -g 'a.test/a?\\[1-2]'\nT=$(curl a.test/a?t)\ncurl 'a.test/[1-3]'\n```", `
+The list of curl commands gave 3 requests for a.test, in 1 route.
+1 line could not be read: line 4 (its URL stands for many).
+3 GET /a []
+  /a?f[s]=1
+  /a?\[1-2]
+  /a?t`},
 	"JSON": {`{"level":"info","msg":"serving"}
 2026/03/02 10:15:32	INFO	http.log.access	handled request	{"request": {"method": "GET", "host": "a.test", "uri": "/a?x=\u0026", "headers": {"Host": ["b"]}}, "status": 200}
 {"DownstreamStatus":200,"OriginStatus":500,"RequestHost":"a.test","RequestMethod":"GET","RequestPath":"/a?y"}
@@ -180,6 +193,14 @@ func TestTheHostThatIsAskedForIsTaken(t *testing.T) {
 	}
 }
 
+func TestTheSampleIsSpentOnTheHostThatIsAskedFor(t *testing.T) {
+	other := strings.Repeat(`big.test:80 a - - [] "GET /a" 200`+"\n", mostKept+1)
+	ours := strings.Repeat(`small.test:80 a - - [] "GET /b" 200`+"\n", 50)
+	if r := mustRecord(t, other+ours+other+ours, Options{Hosts: []string{"small.test"}}); r.Kept != 100 {
+		t.Error(r.Summary())
+	}
+}
+
 // endless is a file that repeats a text for ever.
 type endless string
 
@@ -233,7 +254,8 @@ func grouped(paths []string) []load.Target {
 
 func TestPathsAreGroupedByWhatIsNoValue(t *testing.T) {
 	paths := strings.Fields(`/ /about /about/ /api/v1/orders /api/v2/orders /oauth2/start /files/0b9e4c1a-7d2f-4e8b-9a31-5c6d7e8f9012 /files/7
-		/static/app.3f9a1c2b7d.js /static/logo.png /archive/2026/03 /mail/a@b.example`)
+		/static/app.3f9a1c2b7d.js /static/logo.png /archive/2026/03 /mail/a@b.example /oauth2callback /i18n-messages /getUserProfileById /key/kJ8mQxPzW2n /key/xKqzPwRtYbNmLcVdHsGf
+		/api/get-a-b /api/get-a-c /api/get-a-d /api/get-a-e /api/get-a-f`)
 	for i := range 30 {
 		name := string(rune('a'+i%26)) + string(rune('a'+i/26))
 		paths = append(paths, "/users/"+name+"/posts", "/users/me/posts", "/blog/all-about-"+name[:1])
@@ -242,8 +264,8 @@ func TestPathsAreGroupedByWhatIsNoValue(t *testing.T) {
 	for _, route := range grouped(paths) {
 		names = append(names, route.Name[len("GET "):])
 	}
-	want := strings.Fields(`/blog/{id} /users/me/posts /users/{id}/posts /files/{id} / /about /about/ /api/v1/orders /api/v2/orders /archive/{id}/{id} /mail/{id}
-		/oauth2/start /static/logo.png /static/{id}.js`)
+	want := strings.Fields(`/blog/{id} /users/me/posts /users/{id}/posts /files/{id} /key/{id} / /about /about/ /api/get-a-b /api/get-a-c /api/get-a-d /api/get-a-e /api/get-a-f
+		/api/v1/orders /api/v2/orders /archive/{id}/{id} /getUserProfileById /i18n-messages /mail/{id} /oauth2/start /oauth2callback /static/logo.png /static/{id}.js`)
 	if !slices.Equal(names, want) {
 		t.Errorf("got  %q\nwant %q", names, want)
 	}

@@ -30,8 +30,11 @@ func (r *Recording) Omissions() (sentences []string) {
 		sentences = append(sentences, "Left out were those "+strings.Join(parts, "; those ")+".")
 	}
 	parts = nil
-	for _, f := range r.Faults {
-		parts = append(parts, fmt.Sprintf("%s %d (%s)", r.Unit, f.Number, f.Why))
+	for i, f := range r.Faults {
+		parts = append(parts, fmt.Sprintf("%s %d", r.Unit, f.Number))
+		if i+1 == len(r.Faults) || r.Faults[i+1].Why != f.Why {
+			parts[i] += " (" + f.Why + ")"
+		}
 	}
 	if more := r.Unread - int64(len(parts)); more > 0 {
 		parts = append(parts, "and "+format.Count(more)+" more")

@@ -81,7 +81,7 @@ var (
 	Redirect    = listed("redirect", "The answer is a %d redirect%s, and the redirect is what was measured. Give the final --path, or credentials with -H.")
 	BodyChanges = listed("body-changes", "The body changes between requests, so an error that fits what varies would pass. Each response was checked for %s. "+
 		"To check for a text in every body, pass --expect-body.")
-	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. Give it the final path, or its expect_status.")
+	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. See that any login holds; or give the route its final path, or its expect_status.")
 	LooseRoute     = listed("body-changes", "The route %s gives bodies with little in common, so an error with a good status may pass. Split it, or give it an expect_body.")
 	AppsDiffer     = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
 	HeadersDiffer  = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")
