@@ -169,7 +169,7 @@ func (c *checker) judge(status int) Cause {
 	if slices.Contains(c.expect.AlsoStatus, status) {
 		return ""
 	}
-	if want := c.expect.Status; status != want && (want != 0 || status < 200 || status > 399) {
+	if want := c.expect.Status; status != want && status != c.expect.OrStatus && (want != 0 || status < 200 || status > 399) {
 		return CauseStatus
 	}
 	if c.holding {

@@ -28,6 +28,8 @@ type Header struct{ Name, Value string }
 // without chunk framing, and are decompressed only if Decode is set.
 type Expect struct {
 	Status int // the exact status, which may be 400 or more
+	// OrStatus is one that passes as Status does, with the same checks of its body.
+	OrStatus int `json:",omitempty"`
 	// AlsoStatus are further statuses that pass, whatever their body.
 	AlsoStatus []int `json:",omitempty"`
 

@@ -190,7 +190,7 @@ func (g *Generator) newTallies(b Burst) []*tally {
 	var tallies []*tally
 	for i, share := range divide(b, connections, g.nextTarget, len(g.plan.requests)) {
 		tallies = append(tallies, newTally(g.plan, share, connections[i]))
-		tallies[i].route = b.Route
+		tallies[i].route, tallies[i].user = b.Route, b.User
 	}
 	return tallies
 }

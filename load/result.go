@@ -79,7 +79,7 @@ type TargetResult struct {
 	Errors               map[Cause]int64
 	Status               map[int]int64
 	Latency              *Histogram
-	// Refused is, in a mix, the first request whose status or body failed its check.
+	// Refused is, in a mix, the first request whose response failed its check, though its status was no error.
 	Refused *Draw `json:",omitempty"`
 }
 

@@ -72,6 +72,7 @@ func (t Target) Varies() bool {
 // visitor is a connection as a virtual user. It fills in one request at a time, in memory that it keeps.
 type visitor struct {
 	number int
+	user   User
 	values values
 	filled request
 }
@@ -80,17 +81,17 @@ func (p *plan) newVisitor(connection int) *visitor {
 	if p.Traffic == nil {
 		return nil
 	}
-	number := p.Traffic.FirstUser + connection
-	return &visitor{number: number, values: values{user: p.Traffic.user(number)}, filled: request{reused: true}}
+	return &visitor{number: p.Traffic.FirstUser + connection, filled: request{reused: true}}
 }
 
-// fill returns the route's request at a position. It is valid until the next call.
-func (v *visitor) fill(p *plan, route *request, position int64) *request {
+// fill returns the route's request for a draw. It is valid until the next call.
+func (v *visitor) fill(p *plan, route *request, draw Draw) *request {
 	f := route.form
 	if f == nil {
 		return route
 	}
-	v.values.chance = chanceAt(p.Traffic.Seed, position)
+	v.user = p.Traffic.user(draw.User)
+	v.values = values{chanceAt(p.Traffic.Seed, draw.Position), &v.user}
 	r := &v.filled
 	r.manner = route.manner
 	r.host, r.header = f.host.append(r.host[:0], &v.values), r.header[:0]

@@ -2,6 +2,7 @@ package load
 
 import (
 	"cmp"
+	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -16,6 +17,8 @@ type Second struct {
 	Start, Width time.Duration // from the start of the burst
 	OK, Failed   int64
 	Latency      *Histogram // as Result.Latency, but only to within 3.2%
+	// Refused has one request for each target, by its index, as [TargetResult.Refused] does.
+	Refused map[int]Draw `json:",omitempty"`
 }
 
 // RPS returns ok responses a second.
@@ -27,6 +30,10 @@ func (s *Second) absorb(o Second) {
 	s.OK += o.OK
 	s.Failed += o.Failed
 	s.Latency = merged(s.Latency, o.Latency)
+	if len(o.Refused) > 0 {
+		s.Refused = maps.Collect(maps.All(s.Refused))
+		maps.Copy(s.Refused, o.Refused)
+	}
 }
 
 // series gathers points, given in order of time, into at most MaxSeries.
@@ -95,11 +102,7 @@ type meter struct {
 // left out of the histogram.
 func (m *meter) record(at time.Duration, ok bool, latency time.Duration) {
 	m.mu.Lock()
-	i := max(int(at/m.step)-m.first, 0)
-	for i >= len(m.open) {
-		m.open = append(m.open, Second{Latency: &Histogram{coarse: true}})
-	}
-	second := &m.open[i]
+	second := m.second(at)
 	if ok {
 		second.OK++
 	} else {
@@ -109,6 +112,28 @@ func (m *meter) record(at time.Duration, ok bool, latency time.Duration) {
 		second.Latency.Record(latency)
 	}
 	m.mu.Unlock()
+}
+
+func (m *meter) second(at time.Duration) *Second {
+	i := max(int(at/m.step)-m.first, 0)
+	for i >= len(m.open) {
+		m.open = append(m.open, Second{Latency: &Histogram{coarse: true}})
+	}
+	return &m.open[i]
+}
+
+// refuse notes a request of a mix that failed its check. m may be nil.
+func (m *meter) refuse(at time.Duration, target int, draw Draw) {
+	if m == nil {
+		return
+	}
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	second := m.second(at)
+	if second.Refused == nil {
+		second.Refused = map[int]Draw{}
+	}
+	second.Refused[target] = draw
 }
 
 // collect moves the oldest second into sum, and reports whether more is left.

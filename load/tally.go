@@ -57,7 +57,7 @@ type tally struct {
 	schedule
 	plan        *plan
 	connections int
-	route       int    // as Burst.Route
+	route, user int    // as in the Burst
 	meter       *meter // nil unless seconds are wanted
 
 	byTarget []targetTally
@@ -88,11 +88,11 @@ func (t *tally) start(c *turn, v *visitor, now time.Duration) *request {
 	if v == nil {
 		return t.plan.requests[c.target]
 	}
-	c.target, c.draw = t.route-1, Draw{t.plan.position.Add(1) - 1, v.number}
+	c.target, c.draw = t.route-1, Draw{t.plan.position.Add(1) - 1, v.number + t.user}
 	if t.route == 0 {
 		c.target = t.plan.mix.route(c.draw.Position)
 	}
-	return v.fill(t.plan, t.plan.requests[c.target], c.draw.Position)
+	return v.fill(t.plan, t.plan.requests[c.target], c.draw)
 }
 
 // answer counts a complete response.
@@ -110,8 +110,11 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 		t.fail(c, now, CauseLogin, errLoggedOut)
 		return
 	}
-	if target := &t.byTarget[c.target]; cause != "" && target.refused == nil && t.plan.Traffic != nil {
-		target.refused = new(c.draw)
+	if target := &t.byTarget[c.target]; cause != "" && r.status < 400 && t.plan.Traffic != nil {
+		if target.refused == nil {
+			target.refused = new(c.draw)
+		}
+		t.meter.refuse(now, c.target, c.draw)
 	}
 	t.end(c, now, cause)
 }

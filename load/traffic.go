@@ -79,11 +79,11 @@ func (t *Traffic) check(targets []Target) error {
 const maxWeight = 1e15
 
 // user is the virtual user of a connection.
-func (t *Traffic) user(number int) *User {
+func (t *Traffic) user(number int) User {
 	if len(t.Users) == 0 {
-		return &User{Number: number}
+		return User{Number: number}
 	}
-	return &t.Users[number%len(t.Users)]
+	return t.Users[number%len(t.Users)]
 }
 
 // mix gives each position its route.

@@ -185,7 +185,7 @@ func FuzzAnyTemplateIsRefusedOrSentAsOneRequestLine(f *testing.F) {
 		if err != nil {
 			return
 		}
-		sent := string(p.newVisitor(0).fill(p, p.requests[0], 1).keeping)
+		sent := string(p.newVisitor(0).fill(p, p.requests[0], Draw{}).keeping)
 		if strings.Count(sent, "\n") != 3 || strings.Count(sent, " ") != 3 {
 			t.Fatalf("%q was sent as %q", text, sent)
 		}
@@ -213,7 +213,7 @@ func TestFillingInMakesNoGarbage(t *testing.T) {
 	p, _ := newPlan(mixOf("http://localhost", 1, Traffic{Users: users},
 		Target{Path: "/{{int 1 9}}/{{pick a b}}", Header: []Header{{"Id", "{{uuid}}"}}, Body: []byte(`{"n":{{seq}}}`)}, Target{Samples: []Sample{{"/a", []Header{{"A", "b"}}, nil}}}))
 	v := p.newVisitor(0)
-	equal(t, "allocations", testing.AllocsPerRun(100, func() { v.fill(p, p.requests[0], 1); v.fill(p, p.requests[1], 1) }), 0)
+	equal(t, "allocations", testing.AllocsPerRun(100, func() { v.fill(p, p.requests[0], Draw{}); v.fill(p, p.requests[1], Draw{}) }), 0)
 }
 
 func TestARouteHasItsOwnTimeoutAndNamesWhatWasRefused(t *testing.T) {
@@ -223,13 +223,15 @@ func TestARouteHasItsOwnTimeoutAndNamesWhatWasRefused(t *testing.T) {
 			case "/slow":
 				<-r.Context().Done()
 			case "/3":
-				w.WriteHeader(http.StatusNotFound)
+				w.WriteHeader(http.StatusAccepted)
 			}
-		}), 2, Traffic{}, Target{Path: "/{{int 1 5}}"}, Target{Path: "/slow", Timeout: 10 * time.Millisecond})
+		}), 2, Traffic{}, Target{Path: "/{{int 1 5}}", Expect: Expect{Status: 201, OrStatus: 200}}, Target{Path: "/slow", Timeout: 10 * time.Millisecond})
 		g := t.generator(c)
 		t.allFailed(t.burst(g, Burst{Requests: 2, Route: 2}), CauseTimeout, 2)
-		c.Traffic = &Traffic{Position: t.burst(g, Burst{Requests: 100, Route: 1}).Targets[0].Refused.Position}
-		if again, err := Fetch(t.Context(), c); err != nil || again.Status != http.StatusNotFound {
+		r := t.burst(g, Burst{Requests: 100, Route: 1, User: 7, Series: true})
+		c.Traffic = &Traffic{Position: r.Targets[0].Refused.Position}
+		equal(t, "users from 7 on, and the series has a request too", r.Targets[0].Refused.User >= 7 && r.OK > 0 && slices.ContainsFunc(r.Series, func(s Second) bool { return len(s.Refused) == 1 }), true)
+		if again, err := Fetch(t.Context(), c); err != nil || again.Status != http.StatusAccepted {
 			t.Errorf("%+v, %v", again, err)
 		}
 	})

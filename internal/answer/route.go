@@ -2,6 +2,7 @@ package answer
 
 import (
 	"cmp"
+	"fmt"
 	"slices"
 
 	"github.com/servebench/servebench/load"
@@ -20,17 +21,35 @@ type Route struct {
 	pinned, varied *Reference
 	also           []int
 	admitted       int
+	// odd counts the first responses that were of another kind, out of so many.
+	odd, sampled int
 }
 
-// NewRoute takes the responses to different requests, of one status, and to one that was repeated, if there are any.
-func NewRoute(varied, pinned []*load.Response, described bool, mask func(string) string) *Route {
-	r := &Route{Reference: New(varied, described).MaskWith(mask)}
+// NewRoute takes the responses to different requests, with those of the usual status among them, and to one request that was repeated, if there are any.
+func NewRoute(all, usual, pinned []*load.Response, described bool, mask func(string) string) *Route {
+	r := &Route{Reference: New(usual, described).MaskWith(mask), sampled: len(all)}
 	r.varied = new(*r.Reference)
 	r.varied.bodies = slices.Clone(r.bodies)
 	if r.pinned = r.varied; len(pinned) > 0 {
 		r.pinned = New(pinned, described).MaskWith(mask)
 	}
+	for _, response := range all {
+		if !r.Accepts(response) && r.OtherKind(response) {
+			r.odd++
+		}
+	}
 	return r
+}
+
+// AcceptStatus lets a status pass whatever its body.
+func (r *Route) AcceptStatus(status int) { r.also = append(r.also, status) }
+
+// oddly says that one of two routes gave answers of another kind more often than chance allows, or is empty.
+func oddly(old, now *Route) string {
+	if gap := float64(now.odd - old.odd); gap*gap <= 9*float64(now.odd+old.odd) {
+		return ""
+	}
+	return fmt.Sprintf("%d of %d answers are not of the usual kind or status, where %d were", now.odd, now.sampled, old.odd)
 }
 
 // Accepts says whether the generator would pass a response.
@@ -83,15 +102,15 @@ func (r *Route) OtherKind(response *load.Response) bool {
 // byValues says that the request's own values bring it about, so that it may be of another kind, as an empty search is.
 func (r *Route) Admit(response *load.Response, byValues bool) bool {
 	s := newSample(response)
+	if r.described || s.corrupt {
+		return false
+	}
 	if s.Status != r.first.Status {
 		admit := byValues && s.Status < 400 && !slices.Contains(r.also, s.Status)
 		if admit {
 			r.also = append(r.also, s.Status)
 		}
 		return admit
-	}
-	if r.described || s.corrupt {
-		return false
 	}
 	_, most := r.trouble()
 	changes, troubled, other := r.changesIn(s), s.trouble() > most, r.OtherKind(response)
@@ -131,6 +150,9 @@ func (r *Route) loosen() {
 // CompareRoutes says how now's answers differ from old's, to the same requests.
 func CompareRoutes(old, now *Route) Difference {
 	d := Compare(old.pinned, now.pinned)
+	if text := oddly(old, now); text != "" && d.Kind != OtherKind {
+		return Difference{OtherKind, text}
+	}
 	if d.Kind != OtherKind && old.pinned != old.varied {
 		if varied := Compare(old.varied, now.varied); varied.Kind == OtherKind {
 			return varied
@@ -141,7 +163,7 @@ func CompareRoutes(old, now *Route) Difference {
 
 // RoutesDisagree is Disagreement for a route.
 func RoutesDisagree(usual, via *Route) string {
-	if found := Disagreement(usual.pinned, via.pinned, true); found != "" || usual.described || usual.pinned == usual.varied {
+	if found := cmp.Or(Disagreement(usual.pinned, via.pinned, true), oddly(usual, via)); found != "" || usual.described || usual.pinned == usual.varied {
 		return found
 	}
 	if d := Compare(usual.varied, via.varied); d.Kind == OtherKind && !sameEcho(usual.varied, via.varied) {

@@ -3,6 +3,7 @@ package answer
 import (
 	"fmt"
 	"math/rand/v2"
+	"slices"
 	"strings"
 	"testing"
 
@@ -18,7 +19,7 @@ func routeOf(format string) *Route {
 	for i := range 40 {
 		varied, pinned = append(varied, answered(200, fmt.Sprintf(format, 100+i))), append(pinned, answered(200, fmt.Sprintf(format, 100)))
 	}
-	return NewRoute(varied, pinned, false, nil)
+	return NewRoute(varied, varied, pinned, false, nil)
 }
 
 func generatorPasses(r *Route, response *load.Response) bool {
@@ -88,5 +89,15 @@ func TestRoutesAreComparedOnTheSameRequests(t *testing.T) {
 		if got := CompareRoutes(old, now); got.Kind != want || (RoutesDisagree(old, now) == "") != (want == Same) {
 			t.Errorf("%s: %+v, and as a via %q", format, got, RoutesDisagree(old, now))
 		}
+	}
+}
+
+func TestAnOddAnswerThatBecomesCommonIsAnotherKind(t *testing.T) {
+	redirecting := func(n int) *Route {
+		usual := slices.Repeat([]*load.Response{answered(200, "an item")}, 128-n)
+		return NewRoute(slices.Concat(usual, slices.Repeat([]*load.Response{answered(302, "")}, n)), usual, nil, false, nil)
+	}
+	if few, many := CompareRoutes(redirecting(2), redirecting(5)), CompareRoutes(redirecting(2), redirecting(38)); few.Kind != Same || many.Kind != OtherKind {
+		t.Errorf("%+v, %+v", few, many)
 	}
 }

@@ -31,6 +31,10 @@ func newWindow(slo SLO, burst load.Burst, r *load.Result) window {
 	if missed == "" && behind > overload {
 		missed = "it fell behind by " + format.Percent(behind) + ", so its queue was growing"
 	}
+	// An overload fails all routes alike, and the objective says how much of that is allowed.
+	if route := judge.FailingRoute(r); missed == "" && route != nil && float64(route.Failed) > 2*errorRate(r)*float64(route.Requests) {
+		missed = format.Percent(float64(route.Failed)/float64(route.Requests)) + " of the requests for its route " + route.Name + " failed"
+	}
 	return window{
 		Step: record.Step{
 			Rate: burst.Rate, Reached: rounded(r.RPS()), Latency: record.LatencyOf(r.Latency), ErrorRate: rounded(errorRate(r)),

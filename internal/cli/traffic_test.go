@@ -79,6 +79,12 @@ func (s *store) shop(t *testing.T, quirk func(w http.ResponseWriter, r *http.Req
 	}).URL
 }
 
+func (s *store) isFirst(r *http.Request) bool {
+	s.Lock()
+	defer s.Unlock()
+	return s.sessions[strings.TrimPrefix(r.Header.Get("Cookie"), "s=")] == "ann"
+}
+
 func shopDesk(t *testing.T) studyDesk {
 	d := studyDesk{t, t.TempDir()}
 	d.write("traffic.yaml", shopTraffic)
@@ -188,6 +194,7 @@ func TestEveryCommandRunsAMix(t *testing.T) {
 func TestAGateJudgesEachRoute(t *testing.T) {
 	long(t)
 	t.Parallel()
+	var s *store
 	type quirk = func(w http.ResponseWriter, r *http.Request, item int) bool
 	say := func(when func(*http.Request, int) bool, status int, body string) quirk {
 		return func(w http.ResponseWriter, r *http.Request, item int) bool {
@@ -202,20 +209,62 @@ func TestAGateJudgesEachRoute(t *testing.T) {
 	onSome := func(_ *http.Request, item int) bool { return item%50 == 7 }
 	for says, q := range map[string]quirk{
 		"time for the route report": func(_ http.ResponseWriter, r *http.Request, _ int) bool {
-			if onReport(r, 0) {
+			// The first user is spared, as an administrator with no orders would be.
+			if onReport(r, 0) && !s.isFirst(r) {
 				time.Sleep(50 * time.Millisecond)
 			}
 			return false
+		},
+		"new/direct": func(w http.ResponseWriter, r *http.Request, item int) bool {
+			if item%10 == 7 {
+				http.Redirect(w, r, "/oops", http.StatusFound)
+			}
+			return item%10 == 7
 		},
 		"on the route report":                      say(onReport, 200, "oops"),
 		"its route report answers with status 500": say(onReport, 500, "oops"),
 		"item": say(onSome, 200, `{"error":"no such table"}`),
 	} {
-		s, d := newStore(), shopDesk(t)
-		run := d.saved(3, "compare", "--traffic", "traffic.yaml", "--url", s.shop(t, nil), "--url", s.shop(t, q), "--warmup", "100ms", "-c", "4",
+		s = newStore()
+		run := shopDesk(t).saved(3, "compare", "--traffic", "traffic.yaml", "--name", "old", "--name", "new", "--url", s.shop(t, nil), "--url", s.shop(t, q), "--warmup", "100ms", "-c", "4",
 			"--budget", "3s", "--max-budget", "30s", "--fail-if-slower", "50%")
 		wantText(t, run.Gate.Summary+run.Groups[0].Contenders[1].Reason, says)
 	}
+}
+
+func TestBuildsThatShareWhatTheyCreateAndUpdateStayValid(t *testing.T) {
+	long(t)
+	t.Parallel()
+	var known sync.Map
+	app := func() string {
+		return startLoadServer(t, func(_ int64, w http.ResponseWriter, r *http.Request) {
+			switch _, old := known.LoadOrStore(r.URL.Path, true); {
+			case !old:
+				w.WriteHeader(http.StatusCreated)
+				fmt.Fprintf(w, `{"key":%q,"status":"created"}`, r.URL.Path)
+			case r.Method == http.MethodPut:
+				w.WriteHeader(http.StatusNoContent)
+			default:
+				fmt.Fprintf(w, `{"key":%q,"status":"updated"}`, r.URL.Path)
+			}
+		}).URL
+	}
+	d := studyDesk{t, t.TempDir()}
+	d.write("t.yaml", "routes: [{method: PUT, path: '/a{{int 1 50000}}'}, {method: POST, path: '/b{{int 1 50000}}'}]")
+	gate := quickly("--traffic", "t.yaml", "--name", "old", "--name", "new", "--url", app(), "--url", app(), "--fail-if-slower", "90%")
+	wantStatuses(t, d.saved(0, gate...).Groups[0], "old/direct ok", "new/direct ok")
+}
+
+func TestARareRouteThatOftenFailsIsSeenAtOnce(t *testing.T) {
+	t.Parallel()
+	url := startLoadServer(t, func(_ int64, w http.ResponseWriter, r *http.Request) {
+		if r.URL.Path == "/3" {
+			w.WriteHeader(http.StatusInternalServerError)
+		}
+	}).URL
+	d := studyDesk{t, t.TempDir()}
+	d.write("t.yaml", "routes: [{weight: 1000000}, {name: rare, path: '/{{int 1 3}}'}]")
+	wantText(t, d.saved(1, quickly("--traffic", "t.yaml", "--url", url, "--seed", "1")...).Groups[0].Contenders[0].Reason, "its route rare", "status 500")
 }
 
 func TestAViaThatAnswersOneRouteDifferentlyIsInvalid(t *testing.T) {

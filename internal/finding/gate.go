@@ -25,6 +25,7 @@ const (
 	Crowded
 	TooClose
 	Imprecise
+	Untimed
 )
 
 // Check is one new build set against an old one.
@@ -45,6 +46,8 @@ func (c Check) Reason() string {
 		return fmt.Sprintf("%s is %s.", c.New.Name, c.New.Status)
 	case OldIsBroken:
 		return c.Old.Name + " gave no result to compare with."
+	case Untimed:
+		return fmt.Sprintf("The route %s failed too often to be timed on %s and %s; see their logs.", c.Route, c.Old.Name, c.New.Name)
 	case OtherAnswer:
 		return fmt.Sprintf("%s gives another kind of answer than %s: %s. If that is meant, pass --allow-different.",
 			c.New.Name, c.Old.Name, c.New.Response.Differs.Text)

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"maps"
 	"sync"
 	"time"
 
@@ -161,13 +162,14 @@ func (m *secondMerger) add(s load.Second) {
 	key := s.Start
 	sum := m.waiting[key]
 	if sum == nil {
-		sum = &partialSecond{Second: load.Second{Start: s.Start, Latency: load.NewHistogram()}}
+		sum = &partialSecond{Second: load.Second{Start: s.Start, Latency: load.NewHistogram(), Refused: map[int]load.Draw{}}}
 		m.waiting[key] = sum
 		// An agent that has sent its share of a count reports no more seconds.
 		delete(m.waiting, key-60*s.Width)
 	}
 	sum.Width, sum.OK, sum.Failed = max(sum.Width, s.Width), sum.OK+s.OK, sum.Failed+s.Failed
 	sum.Latency.Merge(s.Latency)
+	maps.Copy(sum.Refused, s.Refused)
 	if sum.heard++; sum.heard == m.parts {
 		delete(m.waiting, key)
 		m.emit(sum.Second)

@@ -55,7 +55,7 @@ func FailingRoute(total *load.Result) *load.TargetResult {
 // needs every one of them to pass, so for that each has the whole.
 func (rule Gate) routeChecks(of finding.Check, looks, sharing int) (checks []finding.Check) {
 	now, old := of.New, of.Old
-	if of.Ratio == nil || len(now.Routes) != len(old.Routes) {
+	if of.Ratio == nil || len(now.Routes) != len(old.Routes) || len(now.Routes) < 2 {
 		return nil
 	}
 	for i, route := range now.Routes {
@@ -66,6 +66,7 @@ func (rule Gate) routeChecks(of finding.Check, looks, sharing int) (checks []fin
 			}
 		}
 		if len(race.Boots[0]) < FewestBoots {
+			checks = append(checks, finding.Check{Old: old, New: now, Route: route.Name, Ground: finding.Untimed})
 			continue
 		}
 		own, least := race.Ratio(0, 1), 1-rule.Margin

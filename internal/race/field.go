@@ -16,6 +16,7 @@ import (
 	"github.com/servebench/servebench/internal/tools"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
+	"github.com/servebench/servebench/load"
 )
 
 const (
@@ -147,6 +148,8 @@ type entry struct {
 	ref     *answer.Reference
 	routes  []*route
 	latency time.Duration
+	// probed has the requests by which its routes were timed alone.
+	probed load.Result
 	// difference is that of its routes from those of comparedWith.
 	comparedWith *entry
 	difference   answer.Difference

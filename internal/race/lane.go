@@ -32,8 +32,6 @@ type Lane struct {
 	gen     generator.Generator
 	users   []load.User
 	retired bool
-	// failsForGood says that failures in a watched burst have been looked into, and stand.
-	failsForGood bool
 	// loaded is its time under load in this boot.
 	loaded time.Duration
 	rest
@@ -99,7 +97,7 @@ func (l *Lane) open(ctx context.Context) error {
 		l.entry.ref.Apply(&cfg.Targets[0].Expect)
 	}
 	for i, r := range l.entry.routes {
-		r.Apply(&cfg.Targets[i].Expect)
+		r.apply(&cfg.Targets[i].Expect)
 	}
 	l.gen, err = f.lab.Source.Open(ctx, cfg)
 	return err

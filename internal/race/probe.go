@@ -2,7 +2,6 @@ package race
 
 import (
 	"context"
-	"math"
 	"time"
 
 	"github.com/servebench/servebench/load"
@@ -28,9 +27,9 @@ func (b *Boot) probe(ctx context.Context, length time.Duration) error {
 	f, machine := b.field, b.field.lab.Machine
 	f.progress("timing each route")
 	routes := len(f.Group.Request.Traffic.Routes)
-	logs, rounds := map[*Lane][]float64{}, make([]float64, routes)
+	sums, rounds := map[*Lane][]time.Duration{}, make([]time.Duration, routes)
 	for _, lane := range b.live() {
-		logs[lane] = make([]float64, routes)
+		sums[lane] = make([]time.Duration, routes)
 		defer lane.hangUp()
 	}
 	began := machine.Now()
@@ -41,20 +40,18 @@ func (b *Boot) probe(ctx context.Context, length time.Duration) error {
 				return err
 			}
 			for lane, d := range times {
-				logs[lane][route] += math.Log(d.Seconds())
+				sums[lane][route] += d
 			}
-			rounds[route] += float64(min(1, len(times)))
+			rounds[route] += time.Duration(min(1, len(times)))
 		}
 	}
 	f.plan.sliced += machine.Now().Sub(began)
 	for _, lane := range b.live() {
-		alone := make([]time.Duration, routes)
-		for route, sum := range logs[lane] {
-			if rounds[route] > 0 {
-				alone[route] = time.Duration(math.Exp(sum/rounds[route]) * float64(time.Second))
-			}
+		// The mean, since a route that is far slower for a few values has got slower.
+		for route := range routes {
+			sums[lane][route] /= max(1, rounds[route])
 		}
-		lane.entry.Alone = append(lane.entry.Alone, alone)
+		lane.entry.Alone = append(lane.entry.Alone, sums[lane])
 	}
 	return nil
 }
@@ -65,10 +62,13 @@ func (b *Boot) probeRoute(ctx context.Context, route int) (map[*Lane]time.Durati
 	for _, lane := range b.live() {
 		slowest = max(slowest, lane.entry.routes[route].Latency())
 	}
-	burst := load.Burst{Route: route + 1, Connections: 1, Requests: int64(min(1+probeLength/slowest, mostProbed))}
+	burst := load.Burst{Route: route + 1, User: b.field.rng.IntN(b.field.Connections), Connections: 1, Requests: int64(min(1+probeLength/slowest, mostProbed))}
 	times, whole := map[*Lane]time.Duration{}, true
 	err := b.field.together(b.Shuffled(), func(l *Lane) error {
 		r, err := l.sendWhole(ctx, burst)
+		if r != nil {
+			l.entry.probed.Append(&r.Result)
+		}
 		if whole = whole && r != nil && r.Failed == 0; whole {
 			times[l] = max(r.Latency.Mean(), 1)
 		}

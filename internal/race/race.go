@@ -8,6 +8,7 @@ import (
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
 )
 
 // Race runs the whole method on one group, and calls save after each boot but
@@ -136,8 +137,11 @@ func (f *Field) DropFailing() {
 	for _, e := range f.entries {
 		if e.failsBeyond(1) {
 			e.drop(record.StatusInvalid, finding.Failures(&e.Total, f.Group.Request.ExpectStatus), e.lastLog)
-		} else if route := judge.FailingRoute(&e.Total); route != nil && f.mixed() {
-			e.drop(record.StatusInvalid, finding.RouteFailures(*route, &e.Total), e.lastLog)
+		}
+		for _, r := range []*load.Result{&e.Total, &e.probed} {
+			if route := judge.FailingRoute(r); route != nil && f.mixed() {
+				e.drop(record.StatusInvalid, finding.RouteFailures(*route, r), e.lastLog)
+			}
 		}
 	}
 }

@@ -3,29 +3,18 @@ package race
 import (
 	"cmp"
 	"context"
-	"fmt"
+	"maps"
 	"net/http"
 	"slices"
-	"time"
 
 	"github.com/servebench/servebench/internal/answer"
-	"github.com/servebench/servebench/internal/finding"
-	"github.com/servebench/servebench/internal/record"
-	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
-// This file learns and checks the answers of a mix, route by route.
+// This file holds the answers of a mix to their references, route by route.
 
-const (
-	// A route's reference is of up to routeSamples different requests, and firstSamples repeats of one.
-	// They end early after routeSampleTime for each contender, or once routeBytes are held, but not before fewestSamples.
-	routeSamples, fewestSamples = 128, 4
-	routeSampleTime             = 2 * time.Second
-	routeBytes                  = 1 << 20
-	// repeats of a refused request, and of one that passed, show that its values decide, and not chance.
-	repeats = 3
-)
+// repeats of a refused request, and of one that passed, show that its values decide, and not chance.
+const repeats = 3
 
 // route is one route of one contender, across boots.
 type route struct {
@@ -36,17 +25,56 @@ type route struct {
 	varies, changing bool
 	// control is a request that has passed.
 	control load.Draw
+	// writes says that its requests may not bear a repeat. upserts says that they may both create and update.
+	writes, upserts bool
+	// statuses counts those of its first responses, as they were sent.
+	statuses map[int]int64
 }
 
-// asker sends one request of a route, on a connection of its own.
+// upserts says whether 200 and 201 mean the same for a route. Which one comes depends on what was
+// written before, also by a rival that shares the database.
+func upserts(t load.Target) bool { return !reads(t) && t.Expect.Status == 0 }
+
+func asUpdate(response *load.Response) *load.Response {
+	if response != nil && response.Status == http.StatusCreated {
+		response = new(*response)
+		response.Status = http.StatusOK
+	}
+	return response
+}
+
+// status is the usual one, as it was sent.
+func (r *route) status() int {
+	if status := r.First().Status; !r.upserts || r.statuses[status] >= r.statuses[http.StatusCreated] {
+		return status
+	}
+	return http.StatusCreated
+}
+
+func (r *route) apply(e *load.Expect) {
+	if r.Apply(e); r.upserts && e.Status == http.StatusOK {
+		e.OrStatus = http.StatusCreated
+	}
+}
+
+// fetchRoute sends one request of a route, on a connection of its own.
+func (l *Lane) fetchRoute(ctx context.Context, index int, draw load.Draw) (*load.Response, error) {
+	cfg, err := l.config()
+	if err != nil {
+		return nil, err
+	}
+	cfg.Targets, cfg.Traffic.Position, cfg.Traffic.FirstUser = cfg.Targets[index:index+1], draw.Position, draw.User
+	return l.field.lab.Fetch(ctx, cfg)
+}
+
+// asker is fetchRoute, for holding the response against the route's reference.
 func (l *Lane) asker(index int, draw load.Draw) asker {
 	return func(ctx context.Context) (*load.Response, error) {
-		cfg, err := l.config()
-		if err != nil {
-			return nil, err
+		response, err := l.fetchRoute(ctx, index, draw)
+		if l.entry.routes[index].upserts {
+			response = asUpdate(response)
 		}
-		cfg.Targets, cfg.Traffic.Position, cfg.Traffic.FirstUser = cfg.Targets[index:index+1], draw.Position, draw.User
-		return l.field.lab.Fetch(ctx, cfg)
+		return response, err
 	}
 }
 
@@ -82,123 +110,11 @@ func (l *Lane) knock(ctx context.Context) (*load.Response, error) {
 	return l.field.lab.Fetch(ctx, cfg)
 }
 
-// sampling is what one route of one contender has answered so far.
-type sampling struct {
-	varied, pinned []*load.Response
-	draws          []load.Draw
-	err            error
-}
-
-func reads(t load.Target) bool {
-	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, t.Method)
-}
-
-// learnRoutes sends every contender the same requests. Contenders and routes take
-// turns, so that what one writes shows in the others' answers as something that changes.
-func (b *Boot) learnRoutes(ctx context.Context) {
-	f, lanes := b.field, b.live()
-	targets := f.Group.Request.Traffic.Workload().Routes
-	all := map[*Lane][]sampling{}
-	for _, lane := range lanes {
-		all[lane] = make([]sampling, len(targets))
-	}
-	held := make([]int, len(targets))
-	deadline := f.lab.Machine.Now().Add(routeSampleTime * time.Duration(len(lanes)))
-	for pass := 0; pass < routeSamples && ctx.Err() == nil && (pass < fewestSamples || f.lab.Machine.Now().Before(deadline)); pass++ {
-		for i, t := range targets {
-			if pass >= fewestSamples && held[i] > routeBytes*len(lanes) {
-				continue
-			}
-			// A write is not repeated, since it may not bear that.
-			pin := pass < firstSamples && reads(t) && (t.Varies() || f.users > 1)
-			for _, lane := range lanes {
-				held[i] += all[lane][i].take(ctx, lane, i, load.Draw{Position: int64(1 + pass*len(targets) + i), User: pass}, pin)
-			}
-		}
-	}
-	writes := slices.ContainsFunc(targets, func(t load.Target) bool { return !reads(t) })
-	for _, lane := range lanes {
-		if ctx.Err() == nil {
-			lane.makeRoutes(all[lane], writes || f.users > 0)
-		}
-	}
-}
-
-// take returns the bytes that it has added. Errors are left to the slices to count, unless there is no answer at all.
-func (s *sampling) take(ctx context.Context, l *Lane, index int, draw load.Draw, pin bool) (bytes int) {
-	if s.err != nil && len(s.varied) == 0 {
-		return 0
-	}
-	response, err := l.asker(index, draw)(ctx)
-	if s.err = err; err != nil {
-		return 0
-	}
-	s.varied, s.draws = append(s.varied, response), append(s.draws, draw)
-	if pin {
-		if again, err := l.asker(index, s.draws[0])(ctx); err == nil {
-			s.pinned = append(s.pinned, again)
-		}
-	}
-	return len(readable(response))
-}
-
-func (l *Lane) makeRoutes(all []sampling, stateful bool) {
-	cfg, err := l.config()
-	if err != nil {
-		l.Drop(record.StatusFailed, err.Error())
-		return
-	}
-	var routes []*route
-	var refusals []finding.RouteRefusal
-	var weights, latency float64
-	for i, t := range cfg.Targets {
-		s := all[i]
-		if len(s.varied) == 0 {
-			l.Drop(record.StatusFailed, fmt.Sprintf("does not answer the route %s: %v. If it is slow to answer, pass --timeout.", t.Name, s.err))
-			return
-		}
-		usual := usualStatus(s.varied)
-		if refusal := l.routeRefusal(cfg.Traffic, t, usual[0]); refusal != "" {
-			refusals = append(refusals, finding.RouteRefusal{Route: t.Name, Refusal: refusal})
-			continue
-		}
-		if first := usual[0]; t.Expect.Status == 0 && first.Status/100 == 3 && first.Status != http.StatusNotModified && reads(t) {
-			l.field.Warnings.Add(warning.RouteRedirects.With(t.Name, first.Status, finding.To(first.Get("Location"))), l.Name())
-		}
-		r := &route{name: t.Name, varies: t.Varies(), changing: t.Varies() || stateful}
-		r.Route = answer.NewRoute(usual, usualStatus(s.pinned), len(t.Expect.Contains) > 0, l.field.secrets.Mask)
-		r.control = s.draws[slices.Index(s.varied, r.First())]
-		for _, response := range s.varied {
-			if r.changing && !r.Accepts(response) && mayPass(cfg.Traffic, t, response) {
-				r.Admit(response, r.varies)
-			}
-		}
-		routes, weights, latency = append(routes, r), weights+t.Weight, latency+t.Weight*float64(r.Latency())
-	}
-	if len(refusals) > 0 {
-		l.Drop(record.StatusInvalid, finding.RefusedRoutes(refusals, l.field.Group.Request.Traffic.Recording() != nil))
-		return
-	}
-	l.entry.routes, l.entry.latency = routes, time.Duration(latency/weights)
-}
-
-// mayPass says that nothing but its reference speaks against a response.
-func mayPass(traffic *load.Traffic, t load.Target, r *load.Response) bool {
-	return t.Expect.Check(r.Status, readable(r)) == "" && (t.Expect.Status != 0 || r.Status/100 != 3 || !traffic.LeadsToLogin(r.Get("Location")))
-}
-
-func (l *Lane) routeRefusal(traffic *load.Traffic, t load.Target, usual *load.Response) string {
-	if t.Expect.Status == 0 && usual.Status/100 == 3 && traffic.LeadsToLogin(usual.Get("Location")) {
-		return "redirects to the login. " + load.CauseLogin.Advice()
-	}
-	return l.refusal(usual, t.Expect.Status)
-}
-
 // checkRoute drops a contender that has come back from a restart with another answer.
 func (l *Lane) checkRoute(ctx context.Context, index int) {
 	r := l.entry.routes[index]
 	ask := l.asker(index, r.control)
-	if target := l.field.Group.Request.Traffic.Workload().Routes[index]; !reads(target) && r.varies {
+	if r.writes && r.varies {
 		return // it may not bear a repeat, and the slices check it
 	}
 	first, err := ask(ctx)
@@ -209,17 +125,11 @@ func (l *Lane) checkRoute(ctx context.Context, index int) {
 }
 
 // relearnRoutes sends again each request that the generator refused, and says whether a reference has widened.
-func (l *Lane) relearnRoutes(ctx context.Context, result *load.Result) (widened bool) {
-	for i, target := range result.Targets {
-		if target.Refused == nil {
-			continue
-		}
-		r, ask := l.entry.routes[i], l.asker(i, *target.Refused)
-		switch {
-		case r.changing && l.admit(ctx, i, *target.Refused):
+func (l *Lane) relearnRoutes(ctx context.Context, refused map[int]load.Draw) (widened bool) {
+	for _, i := range slices.Sorted(maps.Keys(refused)) {
+		r := l.entry.routes[i]
+		if r.changing && l.admit(ctx, i, refused[i]) || !r.varies && l.relearn(ctx, r.Reference, l.asker(i, refused[i])) {
 			widened = true
-		case !r.varies && target.Errors[load.CauseBody] > 0:
-			widened = l.relearn(ctx, r.Reference, ask) || widened
 		}
 	}
 	return widened
@@ -229,18 +139,22 @@ func (l *Lane) admit(ctx context.Context, index int, draw load.Draw) bool {
 	r := l.entry.routes[index]
 	cfg, err := l.config()
 	again, fetchErr := l.asker(index, draw)(ctx)
-	if cmp.Or(err, fetchErr) != nil || r.Accepts(again) || !mayPass(cfg.Traffic, cfg.Targets[index], again) {
+	if cmp.Or(err, fetchErr) != nil || r.Accepts(again) || l.routeRefusal(cfg.Traffic, cfg.Targets[index], again) != "" {
 		return false
 	}
 	if admitted := r.Admit(again, false); admitted || !r.varies {
 		return admitted
 	}
-	passes := func(lane *Lane, draw load.Draw) bool {
-		response, err := lane.asker(index, draw)(ctx)
-		return err == nil && lane.entry.routes[index].Accepts(response)
+	// To repeat a write changes its answer, so there only a variant is learned, such as "updated" for "created".
+	if r.writes {
+		return !r.OtherKind(again) && r.Admit(again, true)
+	}
+	passes := func(draw load.Draw) bool {
+		response, err := l.asker(index, draw)(ctx)
+		return err == nil && r.Accepts(response)
 	}
 	for range repeats {
-		if passes(l, draw) || !passes(l, r.control) {
+		if passes(draw) || !passes(r.control) {
 			return false
 		}
 	}
@@ -252,52 +166,4 @@ func (l *Lane) admit(ctx context.Context, index int, draw load.Draw) bool {
 		return false
 	}
 	return r.Admit(again, true)
-}
-
-// routesDisagree says how a via's answers differ from the usual ones of its app.
-func routesDisagree(usual, via *entry) string {
-	for i, r := range via.routes {
-		if found := answer.RoutesDisagree(usual.routes[i].Route, r.Route); found != "" {
-			return "on the route " + r.name + ", " + found
-		}
-	}
-	return ""
-}
-
-// routesDiffer gives the gravest difference between two apps, on any route.
-func routesDiffer(old, now *entry) answer.Difference {
-	worst := answer.Difference{Kind: answer.Same}
-	for i, r := range now.routes {
-		d := answer.CompareRoutes(old.routes[i].Route, r.Route)
-		// Across vias, a body that echoes the request differs in what the proxy adds.
-		if d.Kind == answer.Same || old.Via.Name != now.Via.Name && answer.RoutesDisagree(old.routes[i].Route, r.Route) == "" {
-			continue
-		}
-		if worst.Kind == answer.Same || worst.Kind == answer.Edited && d.Kind == answer.OtherKind {
-			worst = answer.Difference{Kind: d.Kind, Text: "on the route " + r.name + ", " + d.Text}
-		}
-	}
-	return worst
-}
-
-// describeRoutes records each route's reference. The contender's own is that of the first.
-func (f *Field) describeRoutes(e *entry) {
-	e.Answers = nil
-	var loose []string
-	for _, r := range e.routes {
-		e.Answers = append(e.Answers, responseOf(r.Reference, r.Checked()))
-		if r.Loose() {
-			loose = append(loose, r.name)
-		}
-	}
-	e.LooseRoutes = loose
-	e.Record.Response = new(*e.Answers[0])
-	e.Record.Response.Checked = "each route against its own reference"
-	if old := f.counterpart(e); old != nil {
-		// What routes are compared by learns no more, so once is enough.
-		if e.comparedWith != old {
-			e.comparedWith, e.difference = old, routesDiffer(old, e)
-		}
-		e.Record.Response.Differs = differenceFrom(old, e.difference)
-	}
 }

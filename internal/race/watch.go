@@ -3,7 +3,6 @@ package race
 import (
 	"context"
 	"errors"
-	"slices"
 
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -18,8 +17,6 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	watched, stop := context.WithCancel(ctx)
 	defer stop()
 	paused, spoilt := f.lab.Machine.Paused(), false
-	// A mix says which request failed only at its end, so that step waits.
-	var doubted *load.Second
 	burst.OnSecond = func(step load.Second) {
 		switch {
 		case watched.Err() != nil:
@@ -28,13 +25,10 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 			// What timed out or fell due meanwhile says nothing about the server.
 			f.Warnings.Add(warning.Paused)
 			spoilt = true
-		case step.Failed > 0 && f.mixed() && !l.failsForGood:
-			step.Latency = step.Latency.Clone()
-			doubted = &step
-		case step.Failed > 0 && !f.mixed() && l.relearn(ctx, l.entry.ref, l.fetch):
+		case f.mixed() && l.relearnRoutes(ctx, step.Refused), !f.mixed() && step.Failed > 0 && l.relearn(ctx, l.entry.ref, l.fetch):
 			spoilt = true
 		}
-		if spoilt || doubted != nil || l.server.Err() != nil || !see(step) {
+		if spoilt || l.server.Err() != nil || !see(step) {
 			stop()
 		}
 	}
@@ -46,16 +40,13 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	if driver && err == nil {
 		burst.OnSecond(load.Second{Width: r.Duration, OK: r.OK, Failed: r.Failed, Latency: r.Latency})
 	}
-	if doubted != nil && r != nil && l.OK() {
-		if spoilt = l.widensFor(ctx, &r.Result); spoilt {
-			r.Targets = withoutFailures(r.Targets)
-		} else {
-			l.failsForGood = slices.ContainsFunc(r.Targets, func(t load.TargetResult) bool { return t.Failed > 1 })
-			see(*doubted)
-		}
-	}
 	if spoilt {
 		l.closeGenerator()
+	}
+	for i := 0; spoilt && r != nil && i < len(r.Targets); i++ {
+		// Its failures are not the server's, and the step that has them is not seen either.
+		t := &r.Targets[i]
+		t.Requests, t.Failed, t.Errors = t.OK, 0, nil
 	}
 	if ctx.Err() == nil && (watched.Err() != nil || spoiled(err) || errors.Is(err, errDropped)) {
 		err = nil
@@ -64,11 +55,4 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 		return &load.Result{}, err
 	}
 	return &r.Result, err
-}
-
-func withoutFailures(targets []load.TargetResult) []load.TargetResult {
-	for i, t := range targets {
-		targets[i].Requests, targets[i].Failed, targets[i].Errors = t.OK, 0, nil
-	}
-	return targets
 }

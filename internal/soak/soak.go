@@ -169,7 +169,13 @@ func (s *soaker) result(complete bool) Result {
 	r.BudgetS = s.Duration.Seconds()
 	c := &r.Contenders[0]
 	c.Requests, c.Failed = s.ok+s.failed, s.failed
-	c.SetLoad(s.total.Targets)
+	if c.SetLoad(s.total.Targets); len(c.Routes) > 0 && complete {
+		// Routes are counted by bursts, which run half a step longer.
+		c.Requests, c.Failed = 0, 0
+		for _, route := range c.Routes {
+			c.Requests, c.Failed = c.Requests+route.Requests, c.Failed+route.Failed
+		}
+	}
 	r.Soak = record.Soak{Contender: c.Name, DurationS: s.elapsed.Round(time.Millisecond).Seconds(), Rate: s.Rate, Samples: s.history.record()}
 	conclude(&r.Soak)
 
