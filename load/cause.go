@@ -100,6 +100,7 @@ var (
 	errClosedEarly    = errors.New("the server closed the connection without answering")
 	errClosedMidway   = errors.New("the server closed the connection in the middle of a response")
 	errLoggedOut      = errors.New("the server redirected to the login")
+	errElsewhere      = errors.New("the server redirected to another page than usual")
 	errNoClosingAlert = &Error{CauseReset, errors.New("the body has no length and TLS ended without its closing alert, so it may be cut short; have the server send Content-Length")}
 )
 

@@ -30,6 +30,8 @@ type Expect struct {
 	Status int // the exact status, which may be 400 or more
 	// OrStatus is one that passes as Status does, with the same checks of its body.
 	OrStatus int `json:",omitempty"`
+	// RedirectsTo is, for a redirect with Status, how the path of its Location must start.
+	RedirectsTo string `json:",omitempty"`
 	// AlsoStatus are further statuses that pass, whatever their body.
 	AlsoStatus []int `json:",omitempty"`
 

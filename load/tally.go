@@ -2,6 +2,8 @@ package load
 
 import (
 	"fmt"
+	"net/url"
+	"strings"
 	"time"
 )
 
@@ -102,13 +104,13 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 	if r.status/100 == 3 && t.sum.Location == "" {
 		t.sum.Location = r.location
 	}
+	if cause, err := t.wrongRedirect(r); err != nil {
+		t.fail(c, now, cause, err)
+		return
+	}
 	cause := r.body.judge(r.status)
 	if cause != "" && t.sum.FirstError[cause] == "" {
 		t.noteExample(c, cause, r.explain())
-	}
-	if cause == "" && isRedirect(r.status) && r.status != r.request.expect.Status && t.plan.Traffic.LeadsToLogin(r.location) {
-		t.fail(c, now, CauseLogin, errLoggedOut)
-		return
 	}
 	if target := &t.byTarget[c.target]; cause != "" && r.status < 400 && t.plan.Traffic != nil {
 		if target.refused == nil {
@@ -117,6 +119,19 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 		t.meter.refuse(now, c.target, c.draw)
 	}
 	t.end(c, now, cause)
+}
+
+func (t *tally) wrongRedirect(r *reply) (Cause, error) {
+	switch expect := r.request.expect; {
+	case r.status/100 != 3:
+	case r.status != expect.Status && t.plan.Traffic.LeadsToLogin(r.location):
+		return CauseLogin, errLoggedOut
+	case r.status == expect.Status && expect.RedirectsTo != "":
+		if to, err := url.Parse(r.location); err != nil || !strings.HasPrefix(to.Path, expect.RedirectsTo) {
+			return CauseStatus, errElsewhere
+		}
+	}
+	return "", nil
 }
 
 // fail counts a request that got no complete response.

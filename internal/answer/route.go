@@ -3,6 +3,7 @@ package answer
 import (
 	"cmp"
 	"fmt"
+	"regexp"
 	"slices"
 
 	"github.com/servebench/servebench/load"
@@ -23,6 +24,8 @@ type Route struct {
 	admitted       int
 	// odd counts the first responses that were of another kind, out of so many.
 	odd, sampled int
+	// OneSession says that all its responses were of one login, whose tokens look like constants.
+	OneSession bool
 }
 
 // NewRoute takes the responses to different requests, with those of the usual status among them, and to one request that was repeated, if there are any.
@@ -102,7 +105,7 @@ func (r *Route) OtherKind(response *load.Response) bool {
 // byValues says that the request's own values bring it about, so that it may be of another kind, as an empty search is.
 func (r *Route) Admit(response *load.Response, byValues bool) bool {
 	s := newSample(response)
-	if r.described || s.corrupt {
+	if r.described || s.corrupt || AsksPassword(response) && !AsksPassword(r.First()) {
 		return false
 	}
 	if s.Status != r.first.Status {
@@ -128,6 +131,11 @@ func (r *Route) Admit(response *load.Response, byValues bool) bool {
 	}
 }
 
+var passwordField = regexp.MustCompile(`(?i)<input\b[^>]*\btype=["']?password`)
+
+// AsksPassword says that a page has a field for one, as the form does that an app shows in place when a session has ended.
+func AsksPassword(response *load.Response) bool { return passwordField.Match(newSample(response).body) }
+
 // loosen checks less of a route whose bodies keep surprising.
 func (r *Route) loosen() {
 	switch e := r.expect; {
@@ -150,6 +158,9 @@ func (r *Route) loosen() {
 // CompareRoutes says how now's answers differ from old's, to the same requests.
 func CompareRoutes(old, now *Route) Difference {
 	d := Compare(old.pinned, now.pinned)
+	if d.Kind == Edited && now.OneSession {
+		d = Difference{Kind: Same}
+	}
 	if text := oddly(old, now); text != "" && d.Kind != OtherKind {
 		return Difference{OtherKind, text}
 	}
@@ -163,6 +174,9 @@ func CompareRoutes(old, now *Route) Difference {
 
 // RoutesDisagree is Disagreement for a route.
 func RoutesDisagree(usual, via *Route) string {
+	if via.OneSession && !via.described {
+		return CompareRoutes(usual, via).Text
+	}
 	if found := cmp.Or(Disagreement(usual.pinned, via.pinned, true), oddly(usual, via)); found != "" || usual.described || usual.pinned == usual.varied {
 		return found
 	}

@@ -2,6 +2,7 @@ package cli_test
 
 import (
 	"crypto/rand"
+	"crypto/sha256"
 	"encoding/json"
 	"fmt"
 	"io/fs"
@@ -12,6 +13,7 @@ import (
 	"strconv"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -70,7 +72,7 @@ func (s *store) shop(t *testing.T, quirk func(w http.ResponseWriter, r *http.Req
 			s.keys[order.ID], s.keys[order.N.String()] = "x", "x"
 			fmt.Fprintf(w, `{"created":%q}`, order.ID)
 		case r.URL.Path == "/report":
-			fmt.Fprintf(w, "<h1>Orders so far</h1><p>%d, says %s</p>", len(s.keys), user)
+			fmt.Fprintf(w, `<h1>Orders so far</h1><p>%d, says %s</p><input value="%x">`, len(s.keys), user, sha256.Sum224([]byte(r.Header.Get("Cookie"))))
 		case item%500 == 0: // data too rare for the first responses
 			fmt.Fprintf(w, `{"id":%d,"name":null,"price":3,"note":"sold out"}`, item)
 		default:
@@ -255,6 +257,57 @@ func TestBuildsThatShareWhatTheyCreateAndUpdateStayValid(t *testing.T) {
 	wantStatuses(t, d.saved(0, gate...).Groups[0], "old/direct ok", "new/direct ok")
 }
 
+func TestAFormThatLeadsElsewhereAndASessionThatEndsAreNoSuccess(t *testing.T) {
+	long(t)
+	t.Parallel()
+	const layout = "<nav>Home Notes Friends Settings Help About</nav>%s<footer>Made with care, and served from far away</footer>"
+	// app goes wrong from its nth request on.
+	app := func(fault string, from int64) string {
+		return startLoadServer(t, func(n int64, w http.ResponseWriter, r *http.Request) {
+			switch wrong := n >= from; {
+			case r.URL.Path == "/add" && wrong && fault == "form":
+				http.Redirect(w, r, "/oops?next=/notes", http.StatusSeeOther)
+			case r.URL.Path == "/add":
+				http.Redirect(w, r, fmt.Sprint("/notes/", n), http.StatusSeeOther)
+			case wrong && fault == "session":
+				fmt.Fprintf(w, layout, `<input type="password">`)
+			default:
+				fmt.Fprintf(w, layout, "<p>Your notes</p>")
+			}
+		}).URL
+	}
+	d := studyDesk{t, t.TempDir()}
+	d.write("t.yaml", "login: {path: /login, method: POST}\nroutes: [{path: /notes}, {path: /add, method: POST}]")
+	for says, url := range map[string]string{
+		"redirects to /oops, not to /notes": app("form", 0), "another page than usual": app("form", 600),
+		"asks for a password": app("session", 0), "requests failed (body": app("session", 600),
+	} {
+		run := d.saved(3, quickly("--traffic", "t.yaml", "--url", app("", 0), "--url", url, "--fail-if-slower", "90%")...)
+		wantText(t, run.Gate.Summary+run.Groups[0].Contenders[1].Reason, says)
+	}
+}
+
+func TestAGateTimesRoutesOnEqualData(t *testing.T) {
+	long(t)
+	t.Parallel()
+	var writes [2]atomic.Int64
+	app := func(number int, delay time.Duration) string {
+		return startLoadServer(t, func(_ int64, _ http.ResponseWriter, r *http.Request) {
+			if r.Method == http.MethodPost {
+				writes[number].Add(1)
+			} else {
+				time.Sleep(delay)
+			}
+		}).URL
+	}
+	d := studyDesk{t, t.TempDir()}
+	d.write("t.yaml", "routes: [{path: /slow}, {path: /add, method: POST}]")
+	d.saved(0, quickly("--traffic", "t.yaml", "--url", app(0, 10*time.Millisecond), "--url", app(1, time.Millisecond), "--fail-if-slower", "90%")...)
+	if slow, fast := writes[0].Load(), writes[1].Load(); slow < fast*9/10 {
+		t.Errorf("the slower build was sent %d writes, and the faster %d", slow, fast)
+	}
+}
+
 func TestARareRouteThatOftenFailsIsSeenAtOnce(t *testing.T) {
 	t.Parallel()
 	url := startLoadServer(t, func(_ int64, w http.ResponseWriter, r *http.Request) {
@@ -285,7 +338,7 @@ func TestAViaThatAnswersOneRouteDifferentlyIsInvalid(t *testing.T) {
 	run := d.saved(0, quickly("--traffic", "traffic.yaml", "--name", "shop", "--url", url, "--via", "direct,nginx-http", "--out", "run")...)
 	wantStatuses(t, run.Groups[0], "shop/direct ok", "shop/nginx-http invalid")
 	wantText(t, run.Groups[0].Contenders[1].Reason, "on the route report", "Who")
-	d.holdsNone("run", cookies[0][:8])
+	d.holdsNone("run", cookies[0][:8], fmt.Sprintf("%.6x", sha256.Sum224([]byte("s="+cookies[0]))))
 }
 
 func TestContendersGetTheSameRequestsInTheSameRound(t *testing.T) {

@@ -25,12 +25,14 @@ const resendDelay = 200 * time.Millisecond
 
 // Lane is one contender during one boot: its servers, and its connections to them.
 type Lane struct {
-	field   *Field
-	boot    *Boot
-	entry   *entry
-	server  runner.Server
-	gen     generator.Generator
-	users   []load.User
+	field  *Field
+	boot   *Boot
+	entry  *entry
+	server runner.Server
+	gen    generator.Generator
+	users  []load.User
+	// sent counts the requests of each route in this boot.
+	sent    []int64
 	retired bool
 	// loaded is its time under load in this boot.
 	loaded time.Duration
@@ -130,6 +132,7 @@ func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, er
 		return nil, l.refused(ctx, err)
 	}
 	place.note(result.Requests)
+	l.countSent(result.Targets)
 	l.loaded += result.Duration
 	l.noteOverflows(result)
 	if l.checkAlive(); !l.OK() {

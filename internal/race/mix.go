@@ -35,6 +35,18 @@ func (c *cursor) advance() { c.at = max(c.at, c.reached) }
 
 func (f *Field) mixed() bool { return f.Group.Request.Traffic != nil }
 
+func (f *Field) writes() bool {
+	return slices.ContainsFunc(f.Group.Request.Traffic.Workload().Routes, func(t load.Target) bool { return !reads(t) })
+}
+
+// mask masks what an app has said.
+func (f *Field) mask(text string) string {
+	if f.users > 0 {
+		return f.secrets.MaskPage(text)
+	}
+	return f.secrets.Mask(text)
+}
+
 // together is each, with every lane's load from the same place in the sequence.
 func (f *Field) together(lanes []*Lane, do func(*Lane) error) error {
 	f.holding = true

@@ -138,7 +138,7 @@ func (l *Lane) refusal(usual *load.Response, expected int) string {
 	}
 	// Masking takes its time, and this much is far more than is quoted.
 	const masked = 64 << 10
-	said := l.field.secrets.Mask(refusal.Said[:min(len(refusal.Said), masked)])
+	said := l.field.mask(refusal.Said[:min(len(refusal.Said), masked)])
 	return fmt.Sprintf("answers with status %d and %.48q. %s", usual.Status, said, refusal.Advice())
 }
 

@@ -2,8 +2,10 @@ package race
 
 import (
 	"context"
+	"slices"
 	"time"
 
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/load"
 )
 
@@ -16,6 +18,8 @@ const (
 	// probeLength is long beside waking up, and short beside the machine's changes of speed.
 	probeLength = 2 * time.Millisecond
 	mostProbed  = 32
+	// Writes count as level within one part in so many, which is small beside any margin.
+	levelWithin = 100
 )
 
 func (f *Field) probes() bool {
@@ -25,6 +29,9 @@ func (f *Field) probes() bool {
 // probe gives each route a few requests on every contender in turn, again and again for about that long.
 func (b *Boot) probe(ctx context.Context, length time.Duration) error {
 	f, machine := b.field, b.field.lab.Machine
+	if err := b.levelWrites(ctx); err != nil {
+		return err
+	}
 	f.progress("timing each route")
 	routes := len(f.Group.Request.Traffic.Routes)
 	sums, rounds := map[*Lane][]time.Duration{}, make([]time.Duration, routes)
@@ -78,4 +85,37 @@ func (b *Boot) probeRoute(ctx context.Context, route int) (map[*Lane]time.Durati
 		return nil, err
 	}
 	return times, err
+}
+
+func (l *Lane) countSent(targets []load.TargetResult) {
+	for i, t := range targets {
+		if i == len(l.sent) {
+			l.sent = append(l.sent, 0)
+		}
+		l.sent[i] += t.Requests
+	}
+}
+
+// levelWrites sends each contender the writes that it is behind by. Load goes by time, so a faster
+// build has stored more, and its lists would take longer for that. A store may outlive a boot, so a boot also ends with this.
+func (b *Boot) levelWrites(ctx context.Context) error {
+	lanes := slices.DeleteFunc(b.live(), func(l *Lane) bool { return len(l.sent) == 0 })
+	for route, t := range b.field.Group.Request.Traffic.Workload().Routes {
+		var most int64
+		for _, l := range lanes {
+			most = max(most, l.sent[route])
+		}
+		for _, l := range lanes {
+			if behind := most - l.sent[route]; !reads(t) && behind > most/levelWithin {
+				length := max(time.Second, 2*l.loaded)
+				if _, err := l.sendWhole(ctx, load.Burst{Route: route + 1, Requests: behind, Duration: length}); err != nil {
+					return err
+				}
+				if l.OK() {
+					l.awaitRest(ctx, judge.FineSlice)
+				}
+			}
+		}
+	}
+	return nil
 }

@@ -85,6 +85,11 @@ func (f *Field) raceBoot(ctx context.Context) error {
 	if err := b.openLoop(ctx); err != nil {
 		return err
 	}
+	if f.probes() {
+		if err := b.levelWrites(ctx); err != nil {
+			return err
+		}
+	}
 	// Every contender still runs in this boot, and has been under load for a while.
 	if f.lab.Profile && f.Booted == auditBoot {
 		return b.profile(ctx)

@@ -29,6 +29,8 @@ type route struct {
 	writes, upserts bool
 	// statuses counts those of its first responses, as they were sent.
 	statuses map[int]int64
+	// leadsTo is the section of the site that they all redirect to. After a form, that may be the only sign of success.
+	leadsTo string
 }
 
 // upserts says whether 200 and 201 mean the same for a route. Which one comes depends on what was
@@ -54,6 +56,9 @@ func (r *route) status() int {
 func (r *route) apply(e *load.Expect) {
 	if r.Apply(e); r.upserts && e.Status == http.StatusOK {
 		e.OrStatus = http.StatusCreated
+	}
+	if r.upserts {
+		e.RedirectsTo = r.leadsTo
 	}
 }
 
@@ -118,7 +123,7 @@ func (l *Lane) checkRoute(ctx context.Context, index int) {
 		return // it may not bear a repeat, and the slices check it
 	}
 	first, err := ask(ctx)
-	if err != nil || r.Accepts(first) || r.changing && r.Admit(first, false) {
+	if err != nil || r.Accepts(first) || (l.field.writes() || len(l.users) > 0) && r.Admit(first, false) {
 		return
 	}
 	l.checkReference(ctx, r.Reference, ask, first, "its route "+r.name+" ")
@@ -127,19 +132,35 @@ func (l *Lane) checkRoute(ctx context.Context, index int) {
 // relearnRoutes sends again each request that the generator refused, and says whether a reference has widened.
 func (l *Lane) relearnRoutes(ctx context.Context, refused map[int]load.Draw) (widened bool) {
 	for _, i := range slices.Sorted(maps.Keys(refused)) {
-		r := l.entry.routes[i]
-		if r.changing && l.admit(ctx, i, refused[i]) || !r.varies && l.relearn(ctx, r.Reference, l.asker(i, refused[i])) {
+		r, draw := l.entry.routes[i], refused[i]
+		// What no values explain may be a clock or a counter, which a known request then shows too.
+		switch {
+		case r.changing && l.admit(ctx, i, draw):
 			widened = true
+		case !r.varies:
+			widened = l.relearn(ctx, r.Reference, l.asker(i, draw)) || widened
+		case !r.writes && !l.passes(ctx, i, r.control):
+			widened = l.relearn(ctx, r.Reference, l.asker(i, r.control)) || widened
 		}
 	}
 	return widened
 }
 
+func (l *Lane) passes(ctx context.Context, index int, draw load.Draw) bool {
+	response, err := l.asker(index, draw)(ctx)
+	return err == nil && l.entry.routes[index].Accepts(response)
+}
+
+// admit learns the answer to a refused request, if the evidence allows.
 func (l *Lane) admit(ctx context.Context, index int, draw load.Draw) bool {
 	r := l.entry.routes[index]
 	cfg, err := l.config()
 	again, fetchErr := l.asker(index, draw)(ctx)
 	if cmp.Or(err, fetchErr) != nil || r.Accepts(again) || l.routeRefusal(cfg.Traffic, cfg.Targets[index], again) != "" {
+		return false
+	}
+	// Where nothing is written, a known request has no reason to be answered differently too.
+	if !l.field.writes() && !l.passes(ctx, index, r.control) {
 		return false
 	}
 	if admitted := r.Admit(again, false); admitted || !r.varies {
@@ -149,12 +170,8 @@ func (l *Lane) admit(ctx context.Context, index int, draw load.Draw) bool {
 	if r.writes {
 		return !r.OtherKind(again) && r.Admit(again, true)
 	}
-	passes := func(draw load.Draw) bool {
-		response, err := l.asker(index, draw)(ctx)
-		return err == nil && r.Accepts(response)
-	}
 	for range repeats {
-		if passes(draw) || !passes(r.control) {
+		if l.passes(ctx, index, draw) || !l.passes(ctx, index, r.control) {
 			return false
 		}
 	}

@@ -4,7 +4,9 @@ import (
 	"context"
 	"fmt"
 	"net/http"
+	"net/url"
 	"slices"
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/answer"
@@ -61,10 +63,9 @@ func (b *Boot) learnRoutes(ctx context.Context) {
 			}
 		}
 	}
-	writes := slices.ContainsFunc(targets, func(t load.Target) bool { return !reads(t) })
 	for _, lane := range lanes {
 		if ctx.Err() == nil {
-			lane.makeRoutes(all[lane], writes || f.users > 0)
+			lane.makeRoutes(ctx, all[lane], f.writes() || f.users > 0)
 		}
 	}
 }
@@ -80,14 +81,15 @@ func (s *sampling) take(ctx context.Context, l *Lane, index int, draw load.Draw,
 	}
 	s.varied, s.draws = append(s.varied, response), append(s.draws, draw)
 	if pin {
-		if again, err := l.fetchRoute(ctx, index, s.draws[0]); err == nil {
+		// Its user changes, so that what belongs to a session shows as something that varies.
+		if again, err := l.fetchRoute(ctx, index, load.Draw{Position: s.draws[0].Position, User: draw.User}); err == nil {
 			s.pinned = append(s.pinned, again)
 		}
 	}
 	return len(readable(response))
 }
 
-func (l *Lane) makeRoutes(all []sampling, stateful bool) {
+func (l *Lane) makeRoutes(ctx context.Context, all []sampling, stateful bool) {
 	cfg, err := l.config()
 	if err != nil {
 		l.Drop(record.StatusFailed, err.Error())
@@ -103,7 +105,10 @@ func (l *Lane) makeRoutes(all []sampling, stateful bool) {
 			return
 		}
 		r, refusal := l.makeRoute(cfg.Traffic, t, s, stateful)
-		if r == nil {
+		if r != nil && l.showsLogin(ctx, cfg, i, r) {
+			refusal = "asks for a password, as it does of a stranger. " + load.CauseLogin.Advice()
+		}
+		if refusal != "" {
 			refusals = append(refusals, finding.RouteRefusal{Route: t.Name, Refusal: refusal})
 			continue
 		}
@@ -143,7 +148,8 @@ func (l *Lane) makeRoute(traffic *load.Traffic, t load.Target, s sampling, state
 	if first := usual[0]; t.Expect.Status == 0 && first.Status/100 == 3 && first.Status != http.StatusNotModified && !r.writes {
 		l.field.Warnings.Add(warning.RouteRedirects.With(t.Name, first.Status, finding.To(first.Get("Location"))), l.Name())
 	}
-	r.Route = answer.NewRoute(all, usual, usualStatus(s.pinned), len(t.Expect.Contains) > 0, l.field.secrets.Mask)
+	r.Route = answer.NewRoute(all, usual, usualStatus(s.pinned), len(t.Expect.Contains) > 0, l.field.mask)
+	r.OneSession, r.leadsTo = len(l.users) == 1, commonSection(usual)
 	r.control = s.draws[slices.Index(s.varied, r.First())]
 	if replaces && r.First().Status == http.StatusOK {
 		r.AcceptStatus(http.StatusNoContent)
@@ -155,6 +161,34 @@ func (l *Lane) makeRoute(traffic *load.Traffic, t load.Target, s sampling, state
 		}
 	}
 	return r, ""
+}
+
+// commonSection is the first segment of the path that all these responses redirect to, with its slash, or empty.
+func commonSection(responses []*load.Response) (section string) {
+	for i, response := range responses {
+		to, err := url.Parse(response.Get("Location"))
+		if err != nil || response.Status/100 != 3 || !strings.HasPrefix(to.Path, "/") {
+			return ""
+		}
+		first, _, _ := strings.Cut(to.Path[1:], "/")
+		if i > 0 && section != "/"+first {
+			return ""
+		}
+		section = "/" + first
+	}
+	return section
+}
+
+// showsLogin says that a route asks for a password, and answers a stranger no differently.
+func (l *Lane) showsLogin(ctx context.Context, cfg load.Config, index int, r *route) bool {
+	if len(l.users) == 0 || r.writes || r.Described() || !answer.AsksPassword(r.First()) || cfg.Traffic.LeadsToLogin(cfg.Targets[index].Path) {
+		return false
+	}
+	stranger := *cfg.Traffic
+	stranger.Users, stranger.Position = nil, r.control.Position
+	cfg.Traffic, cfg.Targets = &stranger, cfg.Targets[index:]
+	response, err := l.field.lab.Fetch(ctx, cfg)
+	return err == nil && r.Accepts(response)
 }
 
 // routeRefusal says why a response has no status to race on, or is empty.

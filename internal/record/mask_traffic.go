@@ -1,6 +1,7 @@
 package record
 
 import (
+	"regexp"
 	"slices"
 	"strings"
 
@@ -81,3 +82,15 @@ func (s *Store) Conceal(secrets []string) {
 	defer s.mu.Unlock()
 	Secrets{s.masker}.Learn(secrets)
 }
+
+// MaskPage is Mask for what a user who is logged in was sent. It may hold tokens of the session that nobody captured.
+func (s Secrets) MaskPage(text string) string {
+	return longWord.ReplaceAllStringFunc(s.Mask(text), func(word string) string {
+		if isKeyLike(word) && !isPlain(word) {
+			return Mask
+		}
+		return word
+	})
+}
+
+var longWord = regexp.MustCompile(`[\w+-]{16,}=*`)
