@@ -59,7 +59,7 @@ func fetch(ctx context.Context, c Config) (*Response, *request, error) {
 	}
 	request := p.requests[0]
 	if c.Traffic != nil {
-		request = p.newVisitor(0).fill(p, request, Draw{c.Traffic.Position, c.Traffic.FirstUser})
+		request = p.newVisitor(0).fill(p, request, Draw{Position: c.Traffic.Position, User: c.Traffic.FirstUser})
 	}
 	lookup, cancel := context.WithTimeout(ctx, lookupTimeout)
 	defer cancel()

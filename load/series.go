@@ -2,7 +2,6 @@ package load
 
 import (
 	"cmp"
-	"maps"
 	"slices"
 	"sync"
 	"time"
@@ -17,8 +16,8 @@ type Second struct {
 	Start, Width time.Duration // from the start of the burst
 	OK, Failed   int64
 	Latency      *Histogram // as Result.Latency, but only to within 3.2%
-	// Refused has one request for each target, by its index, as [TargetResult.Refused] does.
-	Refused map[int]Draw `json:",omitempty"`
+	// Refused is one of its requests as in [TargetResult.Refused], if there is any.
+	Refused *Draw `json:",omitempty"`
 }
 
 // RPS returns ok responses a second.
@@ -30,10 +29,7 @@ func (s *Second) absorb(o Second) {
 	s.OK += o.OK
 	s.Failed += o.Failed
 	s.Latency = merged(s.Latency, o.Latency)
-	if len(o.Refused) > 0 {
-		s.Refused = maps.Collect(maps.All(s.Refused))
-		maps.Copy(s.Refused, o.Refused)
-	}
+	s.Refused = cmp.Or(s.Refused, o.Refused)
 }
 
 // series gathers points, given in order of time, into at most MaxSeries.
@@ -123,17 +119,15 @@ func (m *meter) second(at time.Duration) *Second {
 }
 
 // refuse notes a request of a mix that failed its check. m may be nil.
-func (m *meter) refuse(at time.Duration, target int, draw Draw) {
+func (m *meter) refuse(at time.Duration, draw Draw) {
 	if m == nil {
 		return
 	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
-	second := m.second(at)
-	if second.Refused == nil {
-		second.Refused = map[int]Draw{}
+	if second := m.second(at); second.Refused == nil {
+		second.Refused = new(draw)
 	}
-	second.Refused[target] = draw
 }
 
 // collect moves the oldest second into sum, and reports whether more is left.

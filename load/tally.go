@@ -90,10 +90,11 @@ func (t *tally) start(c *turn, v *visitor, now time.Duration) *request {
 	if v == nil {
 		return t.plan.requests[c.target]
 	}
-	c.target, c.draw = t.route-1, Draw{t.plan.position.Add(1) - 1, v.number + t.user}
-	if t.route == 0 {
-		c.target = t.plan.mix.route(c.draw.Position)
+	position := t.plan.position.Add(1) - 1
+	if c.target = t.route - 1; t.route == 0 {
+		c.target = t.plan.mix.route(position)
 	}
+	c.draw = Draw{position, v.number + t.user, c.target}
 	return v.fill(t.plan, t.plan.requests[c.target], c.draw)
 }
 
@@ -116,7 +117,7 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 		if target.refused == nil {
 			target.refused = new(c.draw)
 		}
-		t.meter.refuse(now, c.target, c.draw)
+		t.meter.refuse(now, c.draw)
 	}
 	t.end(c, now, cause)
 }

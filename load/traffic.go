@@ -53,6 +53,8 @@ type Sample struct {
 type Draw struct {
 	Position int64
 	User     int
+	// Target is the index of its route.
+	Target int
 }
 
 // partLength is the stretch of the sequence that each part has.

@@ -230,7 +230,7 @@ func TestARouteHasItsOwnTimeoutAndNamesWhatWasRefused(t *testing.T) {
 		t.allFailed(t.burst(g, Burst{Requests: 2, Route: 2}), CauseTimeout, 2)
 		r := t.burst(g, Burst{Requests: 100, Route: 1, User: 7, Series: true})
 		c.Traffic = &Traffic{Position: r.Targets[0].Refused.Position}
-		equal(t, "users from 7 on, and the series has a request too", r.Targets[0].Refused.User >= 7 && r.OK > 0 && slices.ContainsFunc(r.Series, func(s Second) bool { return len(s.Refused) == 1 }), true)
+		equal(t, "users from 7 on, and the series has a request too", r.Targets[0].Refused.User >= 7 && r.OK > 0 && slices.ContainsFunc(r.Series, func(s Second) bool { return s.Refused != nil }), true)
 		if again, err := Fetch(t.Context(), c); err != nil || again.Status != http.StatusAccepted {
 			t.Errorf("%+v, %v", again, err)
 		}

@@ -5,7 +5,6 @@ import (
 	"context"
 	"errors"
 	"fmt"
-	"maps"
 	"sync"
 	"time"
 
@@ -162,14 +161,14 @@ func (m *secondMerger) add(s load.Second) {
 	key := s.Start
 	sum := m.waiting[key]
 	if sum == nil {
-		sum = &partialSecond{Second: load.Second{Start: s.Start, Latency: load.NewHistogram(), Refused: map[int]load.Draw{}}}
+		sum = &partialSecond{Second: load.Second{Start: s.Start, Latency: load.NewHistogram()}}
 		m.waiting[key] = sum
 		// An agent that has sent its share of a count reports no more seconds.
 		delete(m.waiting, key-60*s.Width)
 	}
 	sum.Width, sum.OK, sum.Failed = max(sum.Width, s.Width), sum.OK+s.OK, sum.Failed+s.Failed
 	sum.Latency.Merge(s.Latency)
-	maps.Copy(sum.Refused, s.Refused)
+	sum.Refused = cmp.Or(sum.Refused, s.Refused)
 	if sum.heard++; sum.heard == m.parts {
 		delete(m.waiting, key)
 		m.emit(sum.Second)

@@ -164,13 +164,11 @@ func (l *Lane) checkReference(ctx context.Context, ref *answer.Reference, ask as
 // widensFor says whether a burst's refused responses have turned out to be right.
 func (l *Lane) widensFor(ctx context.Context, r *load.Result) bool {
 	if l.field.mixed() {
-		refused := map[int]load.Draw{}
-		for i, target := range r.Targets {
-			if target.Refused != nil {
-				refused[i] = *target.Refused
-			}
+		widened := false
+		for _, target := range r.Targets {
+			widened = l.relearnRoute(ctx, target.Refused) || widened
 		}
-		return l.relearnRoutes(ctx, refused)
+		return widened
 	}
 	return r.Errors[load.CauseBody] > 0 && l.relearn(ctx, l.entry.ref, l.fetch)
 }

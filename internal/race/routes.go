@@ -3,7 +3,6 @@ package race
 import (
 	"cmp"
 	"context"
-	"maps"
 	"net/http"
 	"slices"
 
@@ -129,21 +128,20 @@ func (l *Lane) checkRoute(ctx context.Context, index int) {
 	l.checkReference(ctx, r.Reference, ask, first, "its route "+r.name+" ")
 }
 
-// relearnRoutes sends again each request that the generator refused, and says whether a reference has widened.
-func (l *Lane) relearnRoutes(ctx context.Context, refused map[int]load.Draw) (widened bool) {
-	for _, i := range slices.Sorted(maps.Keys(refused)) {
-		r, draw := l.entry.routes[i], refused[i]
-		// What no values explain may be a clock or a counter, which a known request then shows too.
-		switch {
-		case r.changing && l.admit(ctx, i, draw):
-			widened = true
-		case !r.varies:
-			widened = l.relearn(ctx, r.Reference, l.asker(i, draw)) || widened
-		case !r.writes && !l.passes(ctx, i, r.control):
-			widened = l.relearn(ctx, r.Reference, l.asker(i, r.control)) || widened
-		}
+// relearnRoute sends again a request that the generator refused, if there is one, and says whether its reference has widened.
+func (l *Lane) relearnRoute(ctx context.Context, refused *load.Draw) bool {
+	if refused == nil {
+		return false
 	}
-	return widened
+	i, r := refused.Target, l.entry.routes[refused.Target]
+	// What no values explain may be a clock or a counter, which a known request then shows too.
+	switch {
+	case r.changing && l.admit(ctx, i, *refused):
+		return true
+	case !r.varies:
+		return l.relearn(ctx, r.Reference, l.asker(i, *refused))
+	}
+	return !r.writes && !l.passes(ctx, i, r.control) && l.relearn(ctx, r.Reference, l.asker(i, r.control))
 }
 
 func (l *Lane) passes(ctx context.Context, index int, draw load.Draw) bool {

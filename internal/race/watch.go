@@ -25,7 +25,7 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 			// What timed out or fell due meanwhile says nothing about the server.
 			f.Warnings.Add(warning.Paused)
 			spoilt = true
-		case f.mixed() && l.relearnRoutes(ctx, step.Refused), !f.mixed() && step.Failed > 0 && l.relearn(ctx, l.entry.ref, l.fetch):
+		case f.mixed() && l.relearnRoute(ctx, step.Refused), !f.mixed() && step.Failed > 0 && l.relearn(ctx, l.entry.ref, l.fetch):
 			spoilt = true
 		}
 		if spoilt || l.server.Err() != nil || !see(step) {
