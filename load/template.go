@@ -119,8 +119,8 @@ func (c *compiler) value(words []string, escape escape) (func([]byte, *values) [
 		return c.pick(args, salt, escape)
 	case "uuid":
 		if len(args) == 0 {
-			// An id needs no escape, but one that stands bare in JSON needs quotes.
-			quote := string(escape(nil, "x")[:len(escape(nil, "x"))/2])
+			// An id needs no escape, but where a plain word gets quotes, as bare in JSON, so does it.
+			quote, _, _ := strings.Cut(string(escape(nil, "word")), "word")
 			return func(out []byte, _ *values) []byte { return append(appendUUID(append(out, quote...)), quote...) }, nil
 		}
 	}

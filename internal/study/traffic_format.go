@@ -230,10 +230,11 @@ func (r *reader) route(entry located[routeEntry], w *traffic.Workload) load.Targ
 	taken := func(other load.Target) bool { return other.Name == t.Name }
 	if t.Name == "" {
 		// The path as typed holds no secret from the environment, but its query may hold its own.
-		path, _, _ := strings.Cut(cmp.Or(entry.at.get("path"), &node{text: "(samples)"}).text, "?")
-		if t.Name = fmt.Sprintf("%s %.80s", t.Method, path); entry.at.get("path") == nil && len(t.Samples) == 0 {
-			t.Name = t.Method + " /"
+		path, _, _ := strings.Cut(cmp.Or(entry.at.get("path"), &node{text: "/"}).text, "?")
+		if len(t.Samples) > 0 {
+			path = "(samples)"
 		}
+		t.Name = fmt.Sprintf("%s %.80s", t.Method, path)
 		if slices.ContainsFunc(w.Routes, taken) {
 			t.Name += fmt.Sprintf(" (%d)", len(w.Routes)+1)
 		}

@@ -8,7 +8,6 @@ import (
 	"maps"
 	"math/rand/v2"
 	"net/http"
-	"path"
 	"slices"
 	"strings"
 
@@ -19,9 +18,7 @@ const (
 	// Past either of these, half of the requests at hand are let go, and of later ones half as many are kept.
 	mostKept      = 100_000
 	mostKeptBytes = 24 << 20
-	// mostHosts are counted apart. Beyond that they are a scanner's inventions.
-	mostHosts   = 1000
-	shownFaults = 5
+	shownFaults   = 5
 	// After so many lines or bytes without a request, the file is of another kind.
 	hopeless, hopelessBytes = 10_000, 256 << 20
 )
@@ -52,15 +49,6 @@ type kept struct {
 	method string
 	host   *hostCount
 	load.Sample
-}
-
-type hostCount struct {
-	name string
-	// pages leaves out images and the like, which often come from a host of their own.
-	requests, pages int64
-	order           int
-	// wish is higher the earlier it stands in Options.Hosts, and 0 if it is not there.
-	wish int
 }
 
 // collector counts requests, and keeps an even sample of them, in bounded memory.
@@ -166,42 +154,6 @@ func (k kept) size() int {
 	return size
 }
 
-func (c *collector) count(r request) *hostCount {
-	host := c.hosts[string(r.host)]
-	if host == nil {
-		name := hostName(string(r.host))
-		wish := 0
-		if i := slices.IndexFunc(c.Hosts, func(ours string) bool { return hostName(ours) == name }); i >= 0 && name != "" {
-			wish = len(c.Hosts) - i
-		}
-		if len(c.hosts) >= mostHosts && c.hosts[name] == nil && wish == 0 {
-			name, r.host = "other", []byte("other")
-		}
-		host = cmp.Or(c.hosts[name], &hostCount{name: name, order: len(c.hosts), wish: wish})
-		if c.hosts[name] = host; len(c.hosts) < 2*mostHosts {
-			c.hosts[string(r.host)] = host
-		}
-	}
-	host.requests++
-	// Only a browser's record has headers, and hosts of every sort.
-	if len(r.header) == 0 || !isAsset(r.target) {
-		host.pages++
-	}
-	return host
-}
-
-func hostName(host string) string {
-	return strings.TrimSuffix(strings.TrimSuffix(strings.ToLower(host), ":80"), ":443")
-}
-
-// IsFor says whether the requests that were taken are those for host.
-func (r *Recording) IsFor(host string) bool { return r.Host == hostName(host) }
-
-func isAsset(target []byte) bool {
-	file, _, _ := strings.Cut(string(target), "?")
-	return slices.Contains(strings.Fields(".js .mjs .css .map .png .jpg .jpeg .gif .svg .webp .avif .ico .woff .woff2 .ttf .mp4"), path.Ext(file))
-}
-
 // printable percent-encodes what cannot stand in a request line.
 func printable(target []byte) string {
 	var out strings.Builder
@@ -229,17 +181,6 @@ func replayed(headers []load.Header) (kept []load.Header) {
 		}
 	}
 	return kept
-}
-
-// mainHost is nil if no request names one.
-func (c *collector) mainHost() *hostCount {
-	var main *hostCount
-	for _, host := range c.hosts {
-		if host.name != "" && (main == nil || cmp.Or(host.wish-main.wish, cmp.Compare(host.pages, main.pages), main.order-host.order) > 0) {
-			main = host
-		}
-	}
-	return main
 }
 
 func (c *collector) finish() (*Recording, error) {
