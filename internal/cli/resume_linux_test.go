@@ -58,7 +58,7 @@ func TestAResumeThatWouldBeAnotherRunGivesTheCommand(t *testing.T) {
 		args []string
 		why  string
 	}{
-		{[]string{"--body", strings.Repeat("x", 70_000)}, "without its secrets or its request's body"},
+		{[]string{"--body", strings.Repeat("x", 70_000)}, "without its secrets, its request's body"},
 		{[]string{"--body", "user%5Bpassword%5D=Zq8vK2mXw9pL"}, "with the real values for ***"},
 		{[]string{"--profile"}, "was started with --profile, and now has no --profile"},
 	} {
