@@ -14,7 +14,7 @@ const (
 	Same Kind = "same"
 	// Edited has added fields, other values or an edited sentence.
 	Edited Kind = "edited"
-	// OtherKind has another status or content type, has lost JSON fields or changed
+	// OtherKind has another status or content type, redirects elsewhere, has lost JSON fields or changed
 	// their types, is a mostly different text, or is under half the size.
 	OtherKind Kind = "other-kind"
 )
@@ -36,6 +36,8 @@ func compare(old, now *Reference) Difference {
 	switch {
 	case old.first.Status != now.first.Status:
 		return Difference{OtherKind, fmt.Sprintf("status %d, not %d", now.first.Status, old.first.Status)}
+	case leadsElsewhere(old, now) != "":
+		return Difference{OtherKind, leadsElsewhere(old, now)}
 	case old.ContentType() != now.ContentType():
 		return Difference{OtherKind, fmt.Sprintf("content type %s, not %s", now.ContentType(), old.ContentType())}
 	}
@@ -103,8 +105,8 @@ func disagreement(usual, via *Reference, firstBoot bool) string {
 	if usual.first.Status != via.first.Status {
 		return fmt.Sprintf("status %d, not %d", via.first.Status, usual.first.Status)
 	}
-	if usual.described || via.described {
-		return ""
+	if elsewhere := leadsElsewhere(usual, via); elsewhere != "" || usual.described || via.described {
+		return elsewhere
 	}
 	changes := slices.DeleteFunc(bodyChanges(usual, via), func(c change) bool { return firstBoot && c.ofProcess() })
 	switch {

@@ -17,6 +17,7 @@ import (
 type Reference struct {
 	first   sample
 	latency time.Duration
+	leadsTo string
 	// described is set when the user has said what a body must contain.
 	described bool
 
@@ -30,6 +31,8 @@ type Reference struct {
 	// risen has the value that a number was last seen to rise to, by its place.
 	risen     map[string]float64
 	widenings int
+	// admitted counts the surprises that a Route has learned from.
+	admitted int
 
 	mask func(string) string
 	// twin is what masked returns, until more is learned.
@@ -45,7 +48,7 @@ func New(responses []*load.Response, described bool) *Reference {
 		samples[i], times[i] = newSample(response), response.Elapsed
 	}
 	slices.Sort(times)
-	r := &Reference{latency: times[(len(times)-1)/2], described: described, seen: len(samples), risen: map[string]float64{}}
+	r := &Reference{latency: times[(len(times)-1)/2], leadsTo: commonSection(responses), described: described, seen: len(samples), risen: map[string]float64{}}
 
 	if slices.ContainsFunc(samples, func(s sample) bool { return !sameBody(s, samples[0]) }) {
 		samples = withoutFailures(samples)
@@ -82,6 +85,9 @@ func (r *Reference) learn() {
 		r.expect.Prefix, r.expect.MinLength, r.expect.MaxLength = first.body, first.length, first.length
 	default:
 		r.expect.Body, r.expect.CheckBody = first.body, true
+	}
+	if r.admitted > looseAfter {
+		r.checkLess()
 	}
 }
 

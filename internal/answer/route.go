@@ -21,7 +21,6 @@ type Route struct {
 	// was sent the same for these, and they learn no more, so they are what contenders are compared by.
 	pinned, varied *Reference
 	also           []int
-	admitted       int
 	// odd counts the first responses that were of another kind, out of so many.
 	odd, sampled int
 	// OneSession says that all its responses were of one login, whose tokens look like constants.
@@ -124,11 +123,11 @@ func (r *Route) Admit(response *load.Response, byValues bool) bool {
 		return false
 	}
 	r.bodies, r.admitted = append(r.bodies, s), r.admitted+1
-	for r.learn(); ; r.admitted++ {
-		if r.loosen(); r.accepts(s) {
-			return true
-		}
+	r.learn()
+	for r.checkLess(); !r.accepts(s); r.checkLess() {
+		r.admitted++
 	}
+	return true
 }
 
 var passwordField = regexp.MustCompile(`(?i)<input\b[^>]*\btype=["']?password`)
@@ -136,8 +135,8 @@ var passwordField = regexp.MustCompile(`(?i)<input\b[^>]*\btype=["']?password`)
 // AsksPassword says that a page has a field for one, as the form does that an app shows in place when a session has ended.
 func AsksPassword(response *load.Response) bool { return passwordField.Match(newSample(response).body) }
 
-// loosen checks less of a route whose bodies keep surprising.
-func (r *Route) loosen() {
+// checkLess is for a route whose bodies keep surprising.
+func (r *Reference) checkLess() {
 	switch e := r.expect; {
 	case r.admitted > 2*looseAfter:
 		r.expect = load.Expect{Status: e.Status}

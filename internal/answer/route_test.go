@@ -78,6 +78,12 @@ func TestARouteThatKeepsSurprisingIsCheckedLessAndSaysSo(t *testing.T) {
 	if len(checks) < 2 || checks[1] != "the status and the body's outline" || !r.Loose() {
 		t.Error(checks)
 	}
+	// A clock or a counter has the reference learned anew, which must not bring the finer checks back.
+	said := r.Checked()
+	r.learn()
+	if r.Checked() != said || r.expect.JSON != nil || r.expect.Pattern != nil {
+		t.Errorf("it says %q, and checks %+v", r.Checked(), r.expect)
+	}
 }
 
 func TestRoutesAreComparedOnTheSameRequests(t *testing.T) {

@@ -28,8 +28,6 @@ type route struct {
 	writes, upserts bool
 	// statuses counts those of its first responses, as they were sent.
 	statuses map[int]int64
-	// leadsTo is the section of the site that they all redirect to. After a form, that may be the only sign of success.
-	leadsTo string
 }
 
 // upserts says whether 200 and 201 mean the same for a route. Which one comes depends on what was
@@ -53,11 +51,12 @@ func (r *route) status() int {
 }
 
 func (r *route) apply(e *load.Expect) {
-	if r.Apply(e); r.upserts && e.Status == http.StatusOK {
+	r.Apply(e)
+	if r.upserts && e.Status == http.StatusOK {
 		e.OrStatus = http.StatusCreated
 	}
 	if r.upserts {
-		e.RedirectsTo = r.leadsTo
+		e.RedirectsTo = r.LeadsTo()
 	}
 }
 
@@ -175,8 +174,11 @@ func (l *Lane) admit(ctx context.Context, index int, draw load.Draw) bool {
 	}
 	// Where a rival gives the usual answer for these values, they are not what makes this one odd.
 	if r.OtherKind(again) && slices.ContainsFunc(l.boot.live(), func(rival *Lane) bool {
+		if rival == l {
+			return false
+		}
 		response, err := rival.asker(index, draw)(ctx)
-		return rival != l && err == nil && response.Status == r.First().Status && !r.OtherKind(response)
+		return err == nil && response.Status == r.First().Status && !r.OtherKind(response)
 	}) {
 		return false
 	}

@@ -1,9 +1,7 @@
 package race
 
 import (
-	"cmp"
 	"fmt"
-	"strings"
 
 	"github.com/servebench/servebench/internal/answer"
 )
@@ -11,19 +9,11 @@ import (
 // routesDisagree says how a via's answers differ from the usual ones of its app.
 func routesDisagree(usual, via *entry) string {
 	for i, r := range via.routes {
-		if found := cmp.Or(leadsElsewhere(usual.routes[i], r), answer.RoutesDisagree(usual.routes[i].Route, r.Route)); found != "" {
+		if found := answer.RoutesDisagree(usual.routes[i].Route, r.Route); found != "" {
 			return "on the route " + r.name + ", " + found
 		}
 	}
 	return ""
-}
-
-// leadsElsewhere says that one redirects to a section that the other never or only sometimes does. Ids make no section.
-func leadsElsewhere(old, now *route) string {
-	if old.leadsTo == now.leadsTo || old.First().Status != now.First().Status || strings.ContainsAny(old.leadsTo+now.leadsTo, "0123456789") {
-		return ""
-	}
-	return fmt.Sprintf("it redirects to %.60s, not to %.60s", cmp.Or(now.leadsTo, "several pages"), cmp.Or(old.leadsTo, "several pages"))
 }
 
 // routesDiffer gives the gravest difference between two apps, on any route.
@@ -33,9 +23,6 @@ func routesDiffer(old, now *entry) answer.Difference {
 		d := answer.CompareRoutes(old.routes[i].Route, r.Route)
 		if was := old.routes[i]; r.upserts && len(r.statuses) == 1 && len(was.statuses) == 1 && r.status() != was.status() {
 			d = answer.Difference{Kind: answer.OtherKind, Text: fmt.Sprintf("status %d, not %d", r.status(), was.status())}
-		}
-		if text := leadsElsewhere(old.routes[i], r); text != "" {
-			d = answer.Difference{Kind: answer.OtherKind, Text: text}
 		}
 		// Across vias, a body that echoes the request differs in what the proxy adds.
 		if d.Kind == answer.Same || old.Via.Name != now.Via.Name && answer.RoutesDisagree(old.routes[i].Route, r.Route) == "" {

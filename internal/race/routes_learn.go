@@ -4,9 +4,7 @@ import (
 	"context"
 	"fmt"
 	"net/http"
-	"net/url"
 	"slices"
-	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/answer"
@@ -149,7 +147,7 @@ func (l *Lane) makeRoute(traffic *load.Traffic, t load.Target, s sampling, state
 		l.field.Warnings.Add(warning.RouteRedirects.With(t.Name, first.Status, finding.To(first.Get("Location"))), l.Name())
 	}
 	r.Route = answer.NewRoute(all, usual, usualStatus(s.pinned), len(t.Expect.Contains) > 0, l.field.mask)
-	r.OneSession, r.leadsTo = len(l.users) == 1, commonSection(usual)
+	r.OneSession = len(l.users) == 1
 	r.control = s.draws[slices.Index(s.varied, r.First())]
 	if replaces && r.First().Status == http.StatusOK {
 		r.AcceptStatus(http.StatusNoContent)
@@ -161,22 +159,6 @@ func (l *Lane) makeRoute(traffic *load.Traffic, t load.Target, s sampling, state
 		}
 	}
 	return r, ""
-}
-
-// commonSection is the first segment of the path that all these responses redirect to, with its slash, or empty.
-func commonSection(responses []*load.Response) (section string) {
-	for i, response := range responses {
-		to, err := url.Parse(response.Get("Location"))
-		if err != nil || response.Status/100 != 3 || !strings.HasPrefix(to.Path, "/") {
-			return ""
-		}
-		first, _, _ := strings.Cut(to.Path[1:], "/")
-		if i > 0 && section != "/"+first {
-			return ""
-		}
-		section = "/" + first
-	}
-	return section
 }
 
 // showsLogin says that a route asks for a password, and answers a stranger no differently.
