@@ -2,12 +2,14 @@ package capacity
 
 import (
 	"regexp"
+	"strconv"
 	"strings"
 	"testing"
 	"time"
 
 	"github.com/servebench/servebench/internal/race/racetest"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/soak"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/internal/warning/warningtest"
@@ -35,6 +37,36 @@ func TestAdviceWorks(t *testing.T) {
 	budget, err := time.ParseDuration(regexp.MustCompile(`--budget to (\w+)`).FindStringSubmatch(hasty.Warnings[0].Message)[1])
 	if advised := find(study.Group{Connections: 16, Budget: budget}, 600); err != nil || len(advised.Warnings) > 0 {
 		t.Errorf("with a budget of %v: %v, %+v", budget, err, advised.Warnings)
+	}
+}
+
+func TestALargerBudgetGivesAFigure(t *testing.T) {
+	// It gets faster as the search begins, so that at first every rate holds.
+	app := racetest.Turning(500, 3, func(l racetest.Life) bool { return l.Loaded > 1500*time.Millisecond })
+	find := func(budget time.Duration) record.Capacity {
+		result, err := simulate(t.Context(), t, &racetest.World{}, study.Group{Budget: budget}, Options{SLO: mustSLO(t, "p99<200ms")}, app)
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Capacities[0]
+	}
+	if short, long := find(3*time.Second), find(time.Minute); !strings.Contains(short.Summary, "Raise --budget") || long.Outcome != record.CapacityFound {
+		t.Errorf("%s\n%s", short.Summary, long.Summary)
+	}
+}
+
+func TestTheSoakThatIsAdvisedShowsAnAppThatTires(t *testing.T) {
+	app := racetest.Turning(2000, 0.5, func(l racetest.Life) bool { return l.Loaded > 10*time.Second })
+	w := &racetest.World{}
+	_, warnings := findOne(t, w, app)
+	rate, err := strconv.ParseFloat(regexp.MustCompile(`soak -R ([\d.]+)`).FindStringSubmatch(warnings[0].Message)[1], 64)
+	if err != nil {
+		t.Fatal(err)
+	}
+	g := study.Group{Contenders: []study.Contender{{App: study.App{Name: "a", Command: "app"}, Via: study.Via{Name: "direct", Kind: "direct"}}}}
+	result, err := soak.Run(t.Context(), w.Lab(1), g, soak.Options{Duration: time.Minute, Rate: rate}, func(soak.Result) error { return nil })
+	if err != nil || result.Soak.Outcome != record.SoakDrifting {
+		t.Errorf("at %v: %v, %s", rate, err, result.Soak.Summary)
 	}
 }
 

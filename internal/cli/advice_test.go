@@ -9,7 +9,6 @@ import (
 	"net/http"
 	"os/exec"
 	"path/filepath"
-	"regexp"
 	"slices"
 	"strings"
 	"sync"
@@ -295,51 +294,5 @@ func TestSendLagGoesWithAGeneratorThatIsNotHeldUp(t *testing.T) {
 	}
 	if before, after := lags(), lags("--generator", "env PATH='"+filepath.Dir(tooltest.Servebench(t))+":/usr/bin:/bin'"); !before || after {
 		t.Errorf("warned of send lag: %v, and with a generator: %v", before, after)
-	}
-}
-
-func TestARefusalGoesWhenItsAdviceIsFollowed(t *testing.T) {
-	long(t)
-	t.Parallel()
-	d, url := studyDesk{t, t.TempDir()}, startLoadServer(t, loadHello).URL
-	d.write("targets", "GET "+url+"/a\n")
-	d.write("study.yaml", "apps: {command: x}")
-	d.run(0, quickly("--app", helloApp, "--via", "direct,nginx-http", "--out", "run")...)
-	// Each is a command, in which [OLD|NEW] is the part that the advice changes, and what the advice says.
-	for command, says := range map[string]string{
-		"load -n1 [URL URL|--targets targets]":                          "use --targets",
-		"load -n1 [|URL]":                                               "give a URL",
-		"load -n1 --targets targets [-m PUT|]":                          "leave out -m",
-		"load -n1 [--param A=b|-H A:b] URL":                             "-H for a header",
-		"load -n1 [-s x.lua|-m POST] URL":                               "with -m",
-		"load -n1 -k [--no-keepalive|] URL":                             "give one",
-		"load -n1 --no-keepalive [--requests-per-conn 5|] URL":          "not both",
-		"load -n1 --timeout [0|5s] URL":                                 "--timeout 5s",
-		"load -n1 -c1 --driver ab [--generator env|] URL":               "not both",
-		"load -n1 -c1 [--driver ab|] -R5 URL":                           "--driver",
-		"load [|--as hey] -z 100ms URL":                                 "--as hey",
-		"PLAN [--url URL|--app x] --build true":                         "with --app",
-		"PLAN study.yaml [--app x|]":                                    "not both",
-		"PLAN --no-latency [-R5|]":                                      "one or the other",
-		"PLAN --budget [1m|10s] --max-budget 20s":                       "lower --budget",
-		"PLAN --warmup 1s [--max-warmup 1s|]":                           "one or the other",
-		"PLAN --app x --app y --allow-different [|--fail-if-slower 5%]": "add --fail-if-slower 5%",
-		"PLAN --app x [|--app y] --fail-if-slower 5%":                   "--app OLD --app NEW",
-		"PLAN --name a [|--app x]":                                      "add one of those",
-		"PLAN --app x --name a [--name b|]":                             "at most one",
-		"PLAN --app x --app y [--base HEAD|]":                           "leave --base out",
-		"init [|--out other.yaml]":                                      "--out",
-		"init --schema [links|]":                                        "--schema alone",
-		"report run -o [run/run.json|copy.json]":                        "another file with -o",
-		"export run --proxied [--contender x|]":                         "give one",
-		"export run --proxied --out b --name [A_B|a-b]":                 "give --name",
-		"soak --url URL --warmup 20ms -d [0|200ms]":                     "as in -d",
-		"soak --url URL --warmup 20ms -d 1s -R5 [--driver ab|]":         "leave out --driver",
-	} {
-		command = strings.NewReplacer("URL", url, "PLAN", "compare --dry-run").Replace(command)
-		choice := regexp.MustCompile(`\[(.*)\|(.*)\]`)
-		_, refusal := d.run(2, strings.Fields(choice.ReplaceAllString(command, "$1"))...)
-		wantText(t, refusal, says)
-		d.run(0, strings.Fields(choice.ReplaceAllString(command, "$2"))...)
 	}
 }

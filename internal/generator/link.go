@@ -87,6 +87,9 @@ func (l *link) listen() error {
 		var r reply
 		if err := decoder.Decode(&r); errors.Is(err, io.EOF) || errors.Is(err, io.ErrUnexpectedEOF) {
 			ended := l.session.ended()
+			if ended.code == 0 && ended.said == "" { // as an agent does that is given no input
+				return ended
+			}
 			return fmt.Errorf("its command ended (%s)", strings.TrimSuffix(ended.state+": "+ended.said, ": "))
 		} else if err != nil {
 			return fmt.Errorf("its reply is not understood: %w", err)

@@ -157,6 +157,9 @@ func TestAGateAsksForLongSlicesWhereTheNewBuildWakesSlowly(t *testing.T) {
 	if outcome.Outcome != record.GateUndecided || !strings.Contains(outcome.Summary, "--slice 1s") {
 		t.Error(outcome.Summary)
 	}
+	if _, advised, _ := gate(t, 1, racetest.App{Rate: 9000}, drowsy(8800), func(tr *trial) { tr.follow(t, outcome.Summary) }); advised.Outcome != record.GatePassed {
+		t.Error(advised.Summary)
+	}
 }
 
 func TestNobodyWinsOnARivalsSlowWaking(t *testing.T) {

@@ -231,3 +231,19 @@ func TestALargerBudgetTellsWhetherThereIsAGain(t *testing.T) {
 		t.Errorf("%s\n%s", short, long)
 	}
 }
+
+func TestAStrongerGeneratorShowsTheGainThatItHid(t *testing.T) {
+	tune := func(generatorRate float64) record.Tune {
+		w := &racetest.World{GeneratorRate: generatorRate, Apps: func(c study.Contender) racetest.App {
+			return racetest.App{Rate: map[string]float64{"1": 2000, "2": 3000}[c.App.Env["A"]]}
+		}}
+		result, err := Run(t.Context(), w.Lab(1), mustSpace(t, plan([]study.Knob{knob("A", "1 2")}, "direct"), "", "knobs"), func(Result) error { return nil })
+		if err != nil {
+			t.Fatal(err)
+		}
+		return result.Tune
+	}
+	if weak, strong := tune(1800), tune(3600); !strings.Contains(weak.Summary, "add a --generator") || strong.Outcome != record.TuneGain {
+		t.Errorf("%s\n%s", weak.Summary, strong.Summary)
+	}
+}

@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import random
 import sys
 import time
 from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
@@ -9,6 +10,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 MODE = sys.argv[1] if len(sys.argv) > 1 else "plain"
 COUNT = itertools.count(1)
 STARTED = time.monotonic()
+MOOD = " ".join(random.choices(["calm", "glad", "shy", "bold"], k=12))
 
 
 class Handler(BaseHTTPRequestHandler):
@@ -33,6 +35,8 @@ class Handler(BaseHTTPRequestHandler):
             return 503, "starting\n"
         if MODE == "by-via" and self.headers["X-Forwarded-For"]:
             return 200, "Hello from behind a proxy\n"
+        if MODE == "by-start":
+            return 200, f"Hello {MOOD}\n"
         if count > 20 and MODE == "dies":
             print("out of cheese", flush=True)
             os._exit(3)

@@ -180,11 +180,8 @@ func (in *Instance) reachApp(ctx context.Context) error {
 	in.app = in.topology.Running
 	conn, err := dial(ctx, in.app, 10*time.Second)
 	if err != nil {
-		advice := "start the server first, or give its command with --app"
-		if host.InNamespace() {
-			advice = "the tuned kernel's private network cannot reach it, so use --kernel host"
-		}
-		return &runner.StartError{Tier: topology.AppTier, Reason: fmt.Sprintf("nothing answers at %s (%v); %s", in.app.Addr, rootCause(err), advice)}
+		return &runner.StartError{Tier: topology.AppTier, Reason: fmt.Sprintf(
+			"nothing answers at %s (%v); start the server first, or give its command with --app", in.app.Addr, rootCause(err))}
 	}
 	if !in.app.Unix {
 		in.app.Addr = conn.RemoteAddr().String()
