@@ -77,8 +77,10 @@ func (s *subject) found() (outcome string, rate *record.Interval) {
 // telling is the highest window that met the objective, up to the rate that was found, or else the lowest.
 func (s *subject) telling(found *record.Interval) (best window) {
 	for _, w := range slices.Concat(s.windows, s.long.windows) {
-		holds := w.Met && (found == nil || w.Rate <= found.Estimate)
-		if w.Met = holds; best.Rate == 0 || holds && (!best.Met || w.Rate >= best.Rate) || !holds && !best.Met && w.Rate < best.Rate {
+		w.Met = w.Met && (found == nil || w.Rate <= found.Estimate)
+		higherHold := w.Met && (!best.Met || w.Rate >= best.Rate)
+		lowerMiss := !w.Met && !best.Met && w.Rate < best.Rate
+		if best.Rate == 0 || higherHold || lowerMiss {
 			best = w
 		}
 	}

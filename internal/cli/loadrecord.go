@@ -61,11 +61,8 @@ func (p loadPlan) openLoop() bool { return p.burst.Rate > 0 || p.burst.RateEnd >
 
 func loadCounts(r load.TargetResult, duration time.Duration) record.Counts {
 	counts := record.Counts{
-		Requests: r.Requests, OK: r.OK, Failed: r.Failed, Errors: map[string]int64{}, Status: map[string]int64{},
+		Requests: r.Requests, OK: r.OK, Failed: r.Failed, Errors: record.ByCause(r.Errors), Status: map[string]int64{},
 		RPS: load.Span{OK: r.OK, Duration: duration}.RPS(), Latency: record.LatencyOf(r.Latency),
-	}
-	for cause, n := range r.Errors {
-		counts.Errors[string(cause)] = n
 	}
 	for status, n := range r.Status {
 		counts.Status[strconv.Itoa(status)] = n

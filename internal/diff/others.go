@@ -86,11 +86,12 @@ func (d *Diff) compareLoad(before, after *record.Run) {
 	if a == nil || b == nil {
 		return
 	}
-	d.differ("load", settingsOf(before), settingsOf(after))
+	was, now := settingsOf(before), settingsOf(after)
+	d.differ("load", was, now)
 	row := Row{Contender: cmp.Or(b.URL, "targets"), Outcome: NotCompared}
 	switch row.Reason = cmp.Or(failedLoad(b, "new"), failedLoad(a, "old")); {
 	case row.Reason != "":
-	case settingsOf(before).Traffic != settingsOf(after).Traffic:
+	case was.Traffic != now.Traffic:
 		row.Reason = "the runs sent different requests"
 	case a.Rate != b.Rate || a.RateEnd != b.RateEnd || a.Poisson != b.Poisson:
 		row.Reason = "the runs were not paced alike"

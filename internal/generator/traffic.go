@@ -24,7 +24,7 @@ func mix(config *load.Config, w *traffic.Workload, fastCGI bool) {
 	aimed := func(t load.Target, commonFirst bool) load.Target {
 		var shared []load.Header
 		for _, h := range common.Header {
-			shared = append(shared, load.Header{Name: h.Name, Value: strings.ReplaceAll(h.Value, "{{", "{{{{")})
+			shared = append(shared, load.Header{Name: h.Name, Value: traffic.Literal(h.Value)})
 		}
 		if commonFirst {
 			t.Header = overlay(t.Header, shared)

@@ -34,13 +34,15 @@ func ReadFile(path string, limit int) ([]byte, error) {
 	return Read(file, path, limit)
 }
 
+func decoder() transform.Transformer { return unicode.BOMOverride(transform.Nop) }
+
 var lineEnds = strings.NewReplacer("\r\r\n", "\n", "\r\n", "\n", "\r", "\n")
 
 // Text decodes UTF-8, or UTF-16 with a byte order mark, and ends each line with
 // "\n". Line numbers stay as an editor shows them.
 func Text(data []byte) string {
 	// Neither decoder fails: one replaces what it cannot read, and the other copies it.
-	data, _, _ = transform.Bytes(unicode.BOMOverride(transform.Nop), data)
+	data, _, _ = transform.Bytes(decoder(), data)
 	// DOS ends a file with Ctrl-Z, and files that were joined have a mark at the start of each.
 	text := lineEnds.Replace(strings.TrimRight(string(data), "\x1a"))
 	return strings.ReplaceAll(strings.TrimLeft(text, "\ufeff"), "\n\ufeff", "\n")

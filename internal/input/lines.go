@@ -5,13 +5,12 @@ import (
 	"bytes"
 	"io"
 
-	"golang.org/x/text/encoding/unicode"
 	"golang.org/x/text/transform"
 )
 
 // Decoded is Text's decoding, for a file too large to hold.
 func Decoded(r io.Reader) io.Reader {
-	return transform.NewReader(r, unicode.BOMOverride(transform.Nop))
+	return transform.NewReader(r, decoder())
 }
 
 // Lines calls each with the lines of decoded text, numbered as Text would have them, until it

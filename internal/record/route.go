@@ -29,13 +29,18 @@ type Route struct {
 // RoutesOf has the counts and latency of each.
 func RoutesOf(targets []load.TargetResult) (routes []Route) {
 	for _, t := range targets {
-		r := Route{Name: t.Name, Requests: t.Requests, OK: t.OK, Failed: t.Failed, Latency: LatencyOf(t.Latency), Errors: map[string]int64{}}
-		for cause, n := range t.Errors {
-			r.Errors[string(cause)] = n
-		}
-		routes = append(routes, r)
+		routes = append(routes, Route{Name: t.Name, Requests: t.Requests, OK: t.OK, Failed: t.Failed, Latency: LatencyOf(t.Latency), Errors: ByCause(t.Errors)})
 	}
 	return routes
+}
+
+// ByCause is a count of failures as it is saved.
+func ByCause(errors map[load.Cause]int64) map[string]int64 {
+	counts := map[string]int64{}
+	for cause, n := range errors {
+		counts[string(cause)] = n
+	}
+	return counts
 }
 
 // SetLoad gives the contender the counts and latency of other load than a race's. Its references stay.

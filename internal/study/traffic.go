@@ -177,7 +177,7 @@ func (r *reader) newTraffic(w *traffic.Workload) *Traffic {
 	// Without the secrets the digest gives none away, and a renewed token still resumes.
 	var pairs []string
 	for _, secret := range r.secrets {
-		pairs = append(pairs, secret, "", strings.ReplaceAll(secret, "{{", "{{{{"), "", inPath.Replace(secret), "")
+		pairs = append(pairs, secret, "", traffic.Literal(secret), "", inPath(secret), "")
 	}
 	hash, without := sha256.New(), strings.NewReplacer(pairs...)
 	add := func(t load.Target, more any) {

@@ -152,7 +152,7 @@ func (q Request) ofConnection() Request {
 // environmentTable is a name that no table of the user's can have.
 const environmentTable = "$env"
 
-var inPath = strings.NewReplacer("{{", "{{{{", "#", "%23")
+func inPath(text string) string { return traffic.Literal(strings.ReplaceAll(text, "#", "%23")) }
 
 // asText keeps a value from the environment text in traffic, as a password with a & must be. In a
 // query or a part of a body it becomes a table's, which load escapes. Elsewhere it may be several segments or cookies.
@@ -164,9 +164,9 @@ func (r *reader) asText(n *node, match, name, value string) string {
 		r.fromEnv[name] = value
 		return "{{" + environmentTable + "." + name + "}}"
 	case r.key == "path":
-		return inPath.Replace(value)
+		return inPath(value)
 	case r.key == "body" || r.key == "headers":
-		return strings.ReplaceAll(value, "{{", "{{{{")
+		return traffic.Literal(value)
 	}
 	return value
 }

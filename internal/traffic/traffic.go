@@ -10,6 +10,7 @@ import (
 	"fmt"
 	"io"
 	"regexp"
+	"strings"
 
 	"github.com/servebench/servebench/internal/input"
 	"github.com/servebench/servebench/load"
@@ -21,6 +22,9 @@ type Workload struct {
 	Login  []load.Step
 	Data   map[string]load.Table
 }
+
+// Literal is a text as a route must have it, so that nothing in it is filled in.
+func Literal(text string) string { return strings.ReplaceAll(text, "{{", "{{{{") }
 
 // Recording is what was understood of a file of requests.
 type Recording struct {
@@ -63,14 +67,16 @@ type fileFormat struct {
 	name, unit string
 	// sign matches once for each request. A file is of the format whose sign its start has most often, or else of the first.
 	sign *regexp.Regexp
+	// sure says that one sign settles it, whatever else the file holds.
+	sure bool
 	read func(io.Reader, *collector) error
 }
 
 var formats = []fileFormat{
-	{"access log", "line", regexp.MustCompile(`(?m)^[^"'\n]*("[A-Z]+ [^"\n]*" \d{3}\b|\{ ?"[^\n]*"(status|DownstreamStatus)")`), readLog},
-	{"HAR file", "entry", regexp.MustCompile(`^\s*\{\s*"log"\s*:\s*\{`), readHAR},
-	{"list of curl commands", "line", regexp.MustCompile(`(?m)` + curlStart), readCurl},
-	{"list of targets", "line", regexp.MustCompile(`(?m)` + targetStart + `|^[\s\[,]*\{\s*"(?i:method|url|header|body)"\s*:`), readTargets},
+	{"access log", "line", regexp.MustCompile(`(?m)^[^"'\n]*("[A-Z]+ [^"\n]*" \d{3}\b|\{ ?"[^\n]*"(status|DownstreamStatus)")`), false, readLog},
+	{"HAR file", "entry", regexp.MustCompile(`^\s*\{\s*"log"\s*:\s*\{`), true, readHAR},
+	{"list of curl commands", "line", regexp.MustCompile(`(?m)` + curlStart), false, readCurl},
+	{"list of targets", "line", regexp.MustCompile(`(?m)` + targetStart + `|^[\s\[,]*\{\s*"(?i:method|url|header|body)"\s*:`), false, readTargets},
 }
 
 const (
@@ -129,15 +135,22 @@ func (s Source) IsYAML() bool {
 	return at != nil
 }
 
-// Recording fails only if the file has nothing usable, or is past a limit.
-func (s Source) Recording(o Options) (*Recording, error) {
-	start, f, most := s.start(), formats[0], 0
+func formatOf(start string) fileFormat {
+	f, most := formats[0], 0
 	for _, candidate := range formats {
-		// A HAR file's one sign is sure, whatever its responses hold.
-		if n := len(candidate.sign.FindAllStringIndex(start, -1)); n > most && f.unit == "line" || n > 0 && candidate.unit != "line" {
+		switch n := len(candidate.sign.FindAllStringIndex(start, -1)); {
+		case n > 0 && candidate.sure:
+			return candidate
+		case n > most:
 			f, most = candidate, n
 		}
 	}
+	return f
+}
+
+// Recording fails only if the file has nothing usable, or is past a limit.
+func (s Source) Recording(o Options) (*Recording, error) {
+	f := formatOf(s.start())
 	c := newCollector(o, f)
 	if err := f.read(s.Reader, c); errors.Is(err, io.ErrUnexpectedEOF) {
 		c.unread(c.last+1, "the file is cut short", nil)
