@@ -120,7 +120,7 @@ func TestSharesAddUp(t *testing.T) {
 func playSeries(length time.Duration) []Second {
 	line := timeline{burst: Burst{Series: true}, meters: []*meter{{step: time.Second}, {step: time.Second}}}
 	for at := time.Second / 2; at < length; at += time.Second {
-		line.meters[at/time.Second%2].record(at, true, time.Millisecond)
+		line.meters[at/time.Second%2].record(at, 0, "", time.Millisecond)
 		line.advance(at - 3*time.Second) // a collector that is late
 	}
 	return line.finish(length)

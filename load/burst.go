@@ -26,9 +26,9 @@ type Burst struct {
 	Seed    int64 `json:",omitempty"`
 
 	// With Config.Traffic, a Position above 0 is where in the sequence to begin; 0 goes
-	// on from the last burst. A Route above 0 sends only that target, counted from 1.
+	// on from the last burst. Routes, if set, are the indexes of the only targets to send.
 	Position int64 `json:",omitempty"`
-	Route    int   `json:",omitempty"`
+	Routes   []int `json:",omitempty"`
 	// User is added to the number of each connection's virtual user.
 	User int `json:",omitempty"`
 
@@ -66,8 +66,8 @@ func (b Burst) Validate() error {
 		return fmt.Errorf("a step of %v: give one from 10ms to 1m, or 0 for a second", b.Step)
 	case b.Poisson && !b.open():
 		return errors.New("only an open loop has arrivals to spread: give a rate")
-	case b.Position < 0 || b.Route < 0 || b.User < 0:
-		return errors.New("the position, the route and the user cannot be negative: leave them 0")
+	case b.Position < 0 || b.User < 0:
+		return errors.New("the position and the user cannot be negative: leave them 0")
 	case b.Connections < 0:
 		return fmt.Errorf("%d connections: give 1 or more, or 0 for all", b.Connections)
 	}

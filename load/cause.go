@@ -25,7 +25,8 @@ const (
 	CausePorts       Cause = "ports"
 	CauseDescriptors Cause = "descriptors"
 	CauseTLS         Cause = "tls"
-	CauseLogin       Cause = "login" // a route redirected to the login
+	CauseLogin       Cause = "login"    // a route redirected to the login
+	CauseRedirect    Cause = "redirect" // to another page than Expect.RedirectsTo
 )
 
 var advice = map[Cause]string{
@@ -39,6 +40,7 @@ var advice = map[Cause]string{
 	CausePorts:       "The generator ran out of source ports; the server is not at fault. Use keep-alive or a unix socket, or widen net.ipv4.ip_local_port_range.",
 	CauseDescriptors: "The generator ran out of file descriptors; the server is not at fault. Raise `ulimit -n`, or use fewer connections.",
 	CauseLogin:       "The login did not hold. Check its name and password, and that its session is kept where every worker finds it.",
+	CauseRedirect:    "After a write, where it redirects to may be the only sign of success. See the app's log; if any page is right, expect the status alone.",
 	CauseTLS:         "The TLS handshake failed. Check that the port speaks TLS; for a private certificate, give its CA file or skip the check.",
 }
 
@@ -100,7 +102,6 @@ var (
 	errClosedEarly    = errors.New("the server closed the connection without answering")
 	errClosedMidway   = errors.New("the server closed the connection in the middle of a response")
 	errLoggedOut      = errors.New("the server redirected to the login")
-	errElsewhere      = errors.New("the server redirected to another page than usual")
 	errNoClosingAlert = &Error{CauseReset, errors.New("the body has no length and TLS ended without its closing alert, so it may be cut short; have the server send Content-Length")}
 )
 

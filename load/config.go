@@ -13,6 +13,7 @@ const (
 	DefaultTimeout     = 5 * time.Second
 	MaxConnections     = 1 << 20
 	MaxThreads         = 1024
+	MaxStreams         = 1024
 	MaxRate            = 1e9      // requests a second
 	MaxHeaderBytes     = 64 << 10 // of one response; more is a protocol error
 
@@ -30,7 +31,7 @@ type Expect struct {
 	Status int // the exact status, which may be 400 or more
 	// OrStatus is one that passes as Status does, with the same checks of its body.
 	OrStatus int `json:",omitempty"`
-	// RedirectsTo is, for a redirect with Status, how the path of its Location must start.
+	// RedirectsTo is, for a redirect with Status, the [Section] that its Location must have.
 	RedirectsTo string `json:",omitempty"`
 	// AlsoStatus are further statuses that pass, whatever their body.
 	AlsoStatus []int `json:",omitempty"`
@@ -88,10 +89,14 @@ type Config struct {
 	Targets []Target
 	Traffic *Traffic `json:",omitempty"`
 
-	// Connections is how many requests can be in flight, one to a connection,
-	// over HTTP/2 as well. With targets on several hosts, each host gets up to
-	// this many connections. The default is DefaultConnections.
+	// Connections is how many requests can be in flight, one to a connection
+	// unless Streams says otherwise. With targets on several hosts, each host gets
+	// up to this many connections. The default is DefaultConnections.
 	Connections int
+
+	// Streams is how many of those requests share one HTTP/2 connection, up to MaxStreams:
+	// with 100 Connections and 10 Streams, 10 sockets are opened. Without HTTP2 it has no effect.
+	Streams int `json:",omitempty"`
 
 	// Threads is the number of epoll loops, at most one for each connection. The
 	// default is one for each of CPUs, or else half of the machine's, up to 8.
@@ -123,6 +128,8 @@ func (c Config) Validate() error {
 
 func (c Config) checkNumbers() error {
 	switch {
+	case c.Streams < 0 || c.Streams > MaxStreams:
+		return fmt.Errorf("%d streams: give 1 to %d", c.Streams, MaxStreams)
 	case len(c.Targets) == 0:
 		return errors.New("no target: give a URL")
 	case c.Connections < 0 || c.Connections > MaxConnections:

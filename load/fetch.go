@@ -2,6 +2,7 @@ package load
 
 import (
 	"context"
+	"slices"
 	"strings"
 	"time"
 )
@@ -53,6 +54,7 @@ func fetch(ctx context.Context, c Config) (*Response, *request, error) {
 		}
 		c.Targets = []Target{first}
 	}
+	c.Streams = 0
 	p, err := newPlan(c)
 	if err != nil {
 		return nil, nil, err
@@ -68,7 +70,8 @@ func fetch(ctx context.Context, c Config) (*Response, *request, error) {
 	}
 
 	response := &Response{}
-	one := caller{plan: p, sessions: make([]session, len(p.endpoints)), reply: reply{capture: response}}
+	one := caller{reply: reply{capture: response}}
+	one.prepare(p)
 	defer one.hangUp(request.endpoint)
 	start := time.Now()
 	if _, err := one.call(ctx, start.Add(request.timeout), request); err != nil {
@@ -78,6 +81,9 @@ func fetch(ctx context.Context, c Config) (*Response, *request, error) {
 		return nil, nil, &Error{causeOf(err), err}
 	}
 	response.Status, response.HeaderBytes, response.Elapsed = one.reply.status, one.reply.headBytes, time.Since(start)
+	if c.HTTP2 {
+		slices.SortStableFunc(response.Header, func(a, b Header) int { return strings.Compare(a.Name, b.Name) })
+	}
 	return response, request, nil
 }
 

@@ -4,6 +4,7 @@ import (
 	"context"
 	"errors"
 	"runtime"
+	"slices"
 	"sync"
 	"sync/atomic"
 	"time"
@@ -50,7 +51,7 @@ func New(c Config) (*Generator, error) {
 		return nil, errors.New("nobody has logged in: set Traffic.Users to what LogIn gives")
 	}
 	const perThread, spare = 3, 2*dialers + 8
-	if err := reserveDescriptors(p.Connections*len(p.endpoints) + perThread*p.Threads + spare); err != nil {
+	if err := reserveDescriptors((p.Connections+p.Streams-1)/p.Streams*len(p.endpoints) + perThread*p.Threads + spare); err != nil {
 		return nil, err
 	}
 	ctx, cancel := context.WithTimeout(context.Background(), lookupTimeout)
@@ -135,7 +136,8 @@ func (g *Generator) Run(ctx context.Context, b Burst) (*Result, error) {
 	if err := b.Validate(); err != nil {
 		return nil, err
 	}
-	if b.Route > len(g.plan.requests) || b.Route+int(min(1, b.Position)) > 0 && g.plan.Traffic == nil {
+	if slices.ContainsFunc(b.Routes, func(i int) bool { return i < 0 || i >= len(g.plan.requests) }) ||
+		(len(b.Routes) > 0 || b.Position > 0) && g.plan.Traffic == nil {
 		return nil, errors.New("the burst names a route or a position that the Config's Traffic does not have: leave it out")
 	}
 	if b.Position > 0 {
@@ -187,10 +189,14 @@ func (g *Generator) newTallies(b Burst) []*tally {
 	for i := range connections {
 		connections[i] = int(portion(int64(used), int64(len(g.workers)), i))
 	}
+	mix := g.plan.mix
+	if len(b.Routes) > 0 {
+		mix = newMix(g.plan.Traffic.Seed, g.plan.Targets, b.Routes)
+	}
 	var tallies []*tally
 	for i, share := range divide(b, connections, g.nextTarget, len(g.plan.requests)) {
 		tallies = append(tallies, newTally(g.plan, share, connections[i]))
-		tallies[i].route, tallies[i].user = b.Route, b.User
+		tallies[i].mix, tallies[i].user = mix, b.User
 	}
 	return tallies
 }

@@ -2,135 +2,247 @@ package load
 
 import (
 	"bytes"
-	"context"
 	"errors"
-	"io"
-	"maps"
-	"net"
-	"net/http"
-	"net/url"
 	"slices"
-	"strings"
+	"sync"
 	"time"
+
+	"golang.org/x/net/http2/hpack"
 )
 
-// http2Session carries one stream at a time over a connection of net/http.
-type http2Session struct {
+// This file has the life of one HTTP/2 connection, and what it sends.
+//
+// A request gets no goroutine of its own. The connection's reader counts each response and
+// starts the next request, and all that it has started leave in one write before it reads again.
+
+// flight is a caller's request on an HTTP/2 connection.
+type flight struct {
+	deadline time.Time
+	// landed is called once, with no lock held, when err and connected say how it went.
+	landed    func()
+	err       error
+	connected bool
+
+	id     uint32
+	unsent []byte // of the body
+	window int64  // how much of that the server would take
+	// received is of the response's body, and owed is the part that the server has no new window for.
+	received, owed int64
+}
+
+// multiplexed is an HTTP/2 connection.
+type multiplexed struct {
 	*stream
-	client *http.ClientConn
+	mu      sync.Mutex
+	flying  []*caller // by rising id
+	arrived []*caller // whose landed is still to be called
+	started int
+	retired bool // it takes no more requests, and closes after its last
+	closed  bool
+	timer   *time.Timer
+	armed   time.Time // when that fires; zero if it will not
+
+	out, spare       []byte
+	holding, writing bool
+	encoder          *hpack.Encoder
+	block            bytes.Buffer
+	// window is the connection's for sending, and firstWindow each new stream's.
+	window, firstWindow int64
+
+	incoming
 }
 
-// startHTTP2 takes over a stream that has been dialled, and has agreed on h2 if
-// it is encrypted.
-func startHTTP2(ctx context.Context, s *stream) (session, error) {
-	dial := func(context.Context, string, string) (net.Conn, error) { return s.conn, nil }
-	transport := &http.Transport{
-		DialContext: dial, DialTLSContext: dial, Protocols: &http.Protocols{},
-		DisableCompression: true, MaxResponseHeaderBytes: MaxHeaderBytes,
-	}
-	transport.Protocols.SetHTTP2(s.endpoint.secure)
-	transport.Protocols.SetUnencryptedHTTP2(!s.endpoint.secure)
-	client, err := transport.NewClientConn(ctx, s.endpoint.scheme(), "server:1") // dial ignores the address
-	if err != nil {
-		s.close()
-		return nil, err
-	}
-	return &http2Session{s, client}, nil
+// newMultiplexed takes over a stream that has been dialled, and has agreed on h2 if it is
+// encrypted. Nothing is written until read runs.
+func newMultiplexed(s *stream) *multiplexed {
+	m := &multiplexed{stream: s, holding: true, out: appendPreface(nil), window: defaultWindow, firstWindow: defaultWindow}
+	m.encoder, m.decoder = hpack.NewEncoder(&m.block), hpack.NewDecoder(defaultTableSize, m.takeField)
+	m.decoder.SetMaxStringLength(MaxHeaderBytes)
+	m.timer = time.AfterFunc(forever, m.expire)
+	return m
 }
 
-func (e *endpoint) scheme() string {
-	if e.secure {
-		return "https"
+// start sends a caller's request, unless the connection takes no more.
+func (m *multiplexed) start(c *caller) bool {
+	m.mu.Lock()
+	if m.retired || c.ctx.Err() != nil {
+		m.mu.Unlock()
+		return false
 	}
-	return "http"
+	r := c.reply.request
+	c.id, c.unsent, c.window, c.received, c.owed = uint32(2*m.started+1), r.body, m.firstWindow, 0, 0
+	m.flying = append(m.flying, c)
+	m.started++
+	m.retired = r.closes || m.started == m.plan.RequestsPerConn || c.id == lastStream
+	m.block.Reset()
+	for _, field := range r.fields {
+		_ = m.encoder.WriteField(field) // a buffer takes everything
+	}
+	m.out = appendHeaders(m.out, c.id, m.block.Bytes(), len(r.body) == 0)
+	m.sendBody(c)
+	m.arm(c.deadline)
+	m.flush()
+	m.mu.Unlock()
+	return true
 }
 
-func (r *request) forHTTP2(ctx context.Context) *http.Request {
-	path, query, asks := strings.Cut(string(r.uri), "?")
-	target := &url.URL{Scheme: r.endpoint.scheme(), Host: string(r.host), Path: path, RawPath: path, RawQuery: query, ForceQuery: asks}
-	if decoded, err := url.PathUnescape(path); err == nil {
-		target.Path = decoded
-	}
-	out := &http.Request{Method: r.method, URL: target, Host: string(r.host), Header: http.Header{"User-Agent": nil}}
-	for _, h := range r.header {
-		if !strings.EqualFold(h.name, "Connection") { // HTTP/2 forbids it
-			out.Header.Add(h.name, string(h.value))
+// sendBody sends as much as the server's windows allow.
+func (m *multiplexed) sendBody(c *caller) {
+	for len(c.unsent) > 0 && min(m.window, c.window) > 0 {
+		n := min(int64(len(c.unsent)), m.window, c.window, largestFrame)
+		var flags byte
+		if n == int64(len(c.unsent)) {
+			flags = flagEndStream
 		}
+		m.out = appendFrame(m.out, frameData, flags, c.id, c.unsent[:n])
+		c.unsent, c.window, m.window = c.unsent[n:], c.window-n, m.window-n
 	}
-	if body := r.body; len(body) > 0 {
-		if r.reused {
-			body = bytes.Clone(body) // the transport may read on after an early answer
+}
+
+// flush is called with the lock held, and gives it up meanwhile.
+func (m *multiplexed) flush() {
+	if m.holding || m.writing || len(m.out) == 0 {
+		return
+	}
+	m.writing = true
+	if len(m.out) <= smallRequest {
+		m.write()
+		return
+	}
+	// A server may answer, or echo, before it has read a large request.
+	go func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.write()
+	}()
+}
+
+func (m *multiplexed) write() {
+	for len(m.out) > 0 {
+		data := m.out
+		m.out = m.spare[:0]
+		m.mu.Unlock()
+		_, _ = m.conn.Write(data) // reading tells more than this error would
+		m.mu.Lock()
+		m.spare = data
+	}
+	m.writing = false
+}
+
+// read runs for as long as the connection is open, so that it also hears of an end while idle.
+func (m *multiplexed) read() {
+	m.counted.beforeRead = func() {
+		m.mu.Lock()
+		defer m.mu.Unlock()
+		m.holding = false
+		m.flush()
+	}
+	m.mu.Lock()
+	for held := 0; !m.closed; {
+		m.mu.Unlock()
+		n, err := m.conn.Read(m.buffer[held:])
+		m.mu.Lock()
+		m.holding = true
+		var fault error
+		if held, fault = m.takeFrames(held + n); fault != nil {
+			m.end(func(*caller) error { return fault })
+		} else if err != nil {
+			m.end(func(c *caller) error { return m.explain(c, err) })
 		}
-		out.Body, out.ContentLength = io.NopCloser(bytes.NewReader(body)), int64(len(r.body))
+		m.deliver()
 	}
-	return out.WithContext(ctx)
+	m.mu.Unlock()
 }
 
-func (s *http2Session) exchange(ctx context.Context, deadline time.Time, r *reply) error {
-	ctx, cancel := context.WithDeadline(ctx, deadline)
-	defer cancel()
-	response, err := s.client.RoundTrip(r.request.forHTTP2(ctx))
-	if err != nil {
-		return s.explain(err)
+// explain says what the end of the connection means for a request.
+func (m *multiplexed) explain(c *caller, err error) error {
+	switch {
+	case !m.greeted && !m.endpoint.secure:
+		return errNoHTTP2
+	case causeOf(err) != CauseReset:
+		return err
+	case len(m.flying) == 1: // with more, nobody can tell which of them the server has read
+		return m.explainEnd(&c.reply, err, 1)
 	}
-	defer response.Body.Close()
-	r.started, r.status, r.location = true, response.StatusCode, response.Header.Get("Location")
-	r.body.setCoding(codingOf([]byte(response.Header.Get("Content-Encoding"))))
-	if r.capture != nil {
-		for _, name := range slices.Sorted(maps.Keys(response.Header)) {
-			for _, value := range response.Header[name] {
-				r.capture.Header = append(r.capture.Header, Header{name, value})
-				r.headBytes += len(name) + len(value) + len(": \r\n")
-			}
+	return &Error{CauseReset, c.reply.cutShort()}
+}
+
+// finish takes a request off the connection.
+func (m *multiplexed) finish(c *caller, err error) {
+	i := slices.Index(m.flying, c)
+	m.flying, m.arrived = slices.Delete(m.flying, i, i+1), append(m.arrived, c)
+	c.err, c.connected = err, true
+	if err == nil {
+		m.served++
+		m.kept = true
+		m.endpoint.noteAnswer(m.served)
+	}
+}
+
+// end finishes every request, and retires the connection.
+func (m *multiplexed) end(why func(*caller) error) {
+	for _, c := range m.flying {
+		c.err, c.connected = why(c), true
+	}
+	m.flying, m.arrived, m.retired = nil, append(m.arrived, m.flying...), true
+}
+
+// deliver tells those who have arrived, and closes a connection that is done. It gives the lock up meanwhile.
+func (m *multiplexed) deliver() {
+	arrived, done := m.arrived, m.retired && len(m.flying) == 0 && !m.closed
+	m.arrived, m.closed = nil, m.closed || done
+	m.mu.Unlock()
+	if done {
+		m.timer.Stop()
+		m.stream.close()
+	}
+	for _, c := range arrived {
+		c.land()
+	}
+	m.mu.Lock()
+	if m.arrived == nil {
+		m.arrived = arrived[:0]
+	}
+}
+
+func (m *multiplexed) arm(deadline time.Time) {
+	if m.armed.IsZero() || deadline.Before(m.armed) {
+		m.armed = deadline
+		m.timer.Reset(time.Until(deadline))
+	}
+}
+
+// expire fails the requests that are overdue. The connection may be dead, so it takes no more after that.
+func (m *multiplexed) expire() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.armed = time.Time{}
+	now := time.Now()
+	for _, c := range slices.Clone(m.flying) {
+		if c.deadline.After(now) {
+			m.arm(c.deadline)
+			continue
 		}
+		m.out, m.retired = appendNumber(m.out, frameReset, c.id, codeCancel), true
+		m.finish(c, &Error{CauseTimeout, c.reply.overdue()})
 	}
-	for err == nil {
-		var n int
-		n, err = response.Body.Read(s.buffer)
-		r.writeBody(s.buffer[:n])
+	m.deliver()
+	if !m.closed {
+		m.flush()
 	}
-	if errors.Is(err, io.EOF) {
-		return nil
-	}
-	return classifyHTTP2(err)
 }
 
-// explain finds the errors by which HTTP/2 promises that a request was not
-// processed, as when nginx retires a connection. net/http exports none of them.
-func (s *http2Session) explain(err error) error {
-	unprocessed := []string{"graceful shutdown GOAWAY", "client conn not usable", "client conn is closed", "client conn could not be established", "REFUSED_STREAM"}
-	if s.kept && mentions(err, unprocessed) {
-		return errUnread
-	}
-	if s.served == 0 && !s.endpoint.secure && causeOf(err) != CauseTimeout && !mentions(err, []string{"stream error"}) {
-		return &Error{CauseProtocol, errors.New("the server does not seem to speak HTTP/2 without TLS: " + err.Error())}
-	}
-	return classifyHTTP2(err)
+var errHungUp = errors.New("the connection was given up")
+
+func (m *multiplexed) close() {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	m.end(func(*caller) error { return errHungUp })
+	m.deliver()
 }
 
-func classifyHTTP2(err error) error {
-	if mentions(err, []string{"received from peer", "GOAWAY", "connection lost"}) {
-		return &Error{CauseReset, err}
-	}
-	return err
-}
-
-func mentions(err error, phrases []string) bool {
-	return slices.ContainsFunc(phrases, func(phrase string) bool { return strings.Contains(err.Error(), phrase) })
-}
-
-func (s *http2Session) settle(r *reply) bool {
-	_, last := s.plan.encoded(r.request, s.served)
-	s.served++
-	s.kept = true
-	return !last
-}
-
-func (s *http2Session) stale() bool {
-	return s.client.Err() != nil || s.client.Available() == 0 && s.client.InFlight() == 0
-}
-
-func (s *http2Session) close() {
-	s.stream.close()
-	s.client.Close()
+func (m *multiplexed) state() (retired, closed bool) {
+	m.mu.Lock()
+	defer m.mu.Unlock()
+	return m.retired, m.closed
 }

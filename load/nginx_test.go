@@ -54,7 +54,7 @@ func TestCountsEqualNginxsWhileItRetiresConnections(t *testing.T) {
 			}
 			eachEngine(t, func(t rig) {
 				config, want := to("http+unix://"+socket, 5), logged()+1001
-				config.HTTP2 = protocol != ""
+				config.HTTP2, config.Streams = protocol != "", 3
 				config.Targets[0].Expect = Expect{Body: []byte("ok"), CheckBody: true}
 				t.allOK(t.run(config, Burst{Requests: 1001}), 1001)
 				eventually(t, "nginx has logged them", func() bool { return logged() >= want })

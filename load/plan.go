@@ -33,6 +33,9 @@ func newPlan(c Config) (*plan, error) {
 		return nil, err
 	}
 	c.Connections = cmp.Or(c.Connections, DefaultConnections)
+	if c.Streams == 0 || !c.HTTP2 {
+		c.Streams = 1
+	}
 	c.Timeout = cmp.Or(c.Timeout, DefaultTimeout)
 	c.Threads = min(cmp.Or(c.Threads, len(c.CPUs), min(runtime.NumCPU()/2, 8), 1), c.Connections)
 
@@ -45,7 +48,7 @@ func newPlan(c Config) (*plan, error) {
 	p := &plan{Config: c}
 	var captured []string
 	if c.Traffic != nil {
-		p.mix, captured = newMix(c.Traffic.Seed, c.Targets), c.Traffic.captured(len(c.Traffic.Login))
+		p.mix, captured = newMix(c.Traffic.Seed, c.Targets, nil), c.Traffic.captured(len(c.Traffic.Login))
 		p.seek(c.Traffic.Position)
 		if err := c.checkLogin(); err != nil {
 			return nil, err

@@ -13,26 +13,27 @@ import (
 // errUnread says that a request should be sent again on a new connection.
 var errUnread = errors.New("the server closed the connection without reading the request")
 
-// session is an open connection of the portable engine.
-type session interface {
-	// exchange sends a request and reads the response into r, which has begun.
-	exchange(ctx context.Context, deadline time.Time, r *reply) error
-	// settle follows a response. It reports whether the session can be kept.
-	settle(r *reply) bool
-	// stale reports whether the server has given up on it since its last use.
-	stale() bool
-	close()
-}
-
-// caller carries one request at a time, on a goroutine of its own.
+// caller carries one request at a time.
 type caller struct {
 	turn
 	plan     *plan
 	visitor  *visitor  // nil unless there is a mix
-	sessions []session // one for each endpoint; nil if closed
+	sessions []*stream // one for each endpoint; nil if closed
 	reply    reply
 	traffic  traffic
 	resent   int64
+
+	// Over HTTP/2 it has these in place of sessions.
+	trunks []*trunk
+	ctx    context.Context
+	flight
+}
+
+func (c *caller) prepare(p *plan) {
+	c.plan, c.sessions = p, make([]*stream, len(p.endpoints))
+	if p.HTTP2 {
+		c.trunks = p.newTrunks(&c.traffic)
+	}
 }
 
 // portable is the engine that needs only package net. It is a single worker.
@@ -47,8 +48,9 @@ type portable struct {
 func newPortable(p *plan) *portable {
 	w := &portable{callers: make([]caller, p.Connections)}
 	for i := range w.callers {
-		w.callers[i].plan, w.callers[i].sessions = p, make([]session, len(p.endpoints))
-		w.callers[i].visitor = p.newVisitor(i)
+		c := &w.callers[i]
+		c.prepare(p)
+		c.visitor, c.trunks = p.newVisitor(i), w.callers[i-i%p.Streams].trunks
 	}
 	return w
 }
@@ -61,9 +63,12 @@ func (w *portable) run(ctx context.Context, t *tally, ready func() time.Time) er
 	}
 	w.tally, w.start = t, ready()
 	before := cpuTime(unix.CLOCK_PROCESS_CPUTIME_ID)
-	if t.open {
+	switch {
+	case t.open:
 		w.runOpen(ctx, callers)
-	} else {
+	case t.plan.HTTP2:
+		w.runStreams(ctx, callers)
+	default:
 		w.runClosed(ctx, callers)
 	}
 	t.sum.CPU = cpuTime(unix.CLOCK_PROCESS_CPUTIME_ID) - before
@@ -88,13 +93,18 @@ func (w *portable) runClosed(ctx context.Context, callers []caller) {
 		group.Go(func() {
 			for r := w.take(ctx, c); r != nil; r = w.take(ctx, c) {
 				if connected := w.perform(ctx, c, r); !connected {
-					sleep(ctx, min(refusalPause, w.tally.deadline-c.free))
-					c.free = time.Since(w.start)
+					w.pause(ctx, c)
 				}
 			}
 		})
 	}
 	group.Wait()
+}
+
+// pause follows a failure to connect.
+func (w *portable) pause(ctx context.Context, c *caller) {
+	sleep(ctx, min(refusalPause, w.tally.deadline-c.free))
+	c.free = time.Since(w.start)
 }
 
 // runOpen hands each request, when it is due, to the caller that has been free
@@ -148,19 +158,25 @@ func (w *portable) take(ctx context.Context, c *caller) *request {
 // perform sends a request and counts its outcome.
 func (w *portable) perform(ctx context.Context, c *caller, r *request) (connected bool) {
 	connected, err := c.call(ctx, w.start.Add(c.began+r.timeout), r)
+	w.count(ctx, c, err)
+	if err == nil && !c.plan.HTTP2 && !c.sessions[r.endpoint.index].settle(&c.reply) {
+		c.hangUp(r.endpoint)
+	}
+	c.free = time.Since(w.start)
+	return connected || causeOf(err) == CauseTimeout
+}
+
+// count returns the time at which the request ended.
+func (w *portable) count(ctx context.Context, c *caller, err error) time.Duration {
 	now := time.Since(w.start)
 	w.mu.Lock()
+	defer w.mu.Unlock()
 	if err == nil {
 		w.tally.answer(&c.turn, now, &c.reply)
 	} else if !ended(ctx) {
 		w.tally.fail(&c.turn, now, causeOf(err), err)
 	}
-	w.mu.Unlock()
-	if err == nil && !c.sessions[r.endpoint.index].settle(&c.reply) {
-		c.hangUp(r.endpoint)
-	}
-	c.free = time.Since(w.start)
-	return connected || causeOf(err) == CauseTimeout
+	return now
 }
 
 // ended is ctx.Err() != nil, but also true in the moment between a deadline and
@@ -172,12 +188,13 @@ func ended(ctx context.Context) bool {
 
 // call leaves a complete response in c.reply, or else closes the connection.
 func (c *caller) call(ctx context.Context, deadline time.Time, r *request) (connected bool, err error) {
+	if c.plan.HTTP2 {
+		return c.await(ctx, deadline, r)
+	}
 	e := r.endpoint
 	for {
-		if err := c.open(ctx, deadline, e); causeOf(err) == CauseTimeout {
-			return false, &Error{CauseTimeout, errConnectTimeout}
-		} else if err != nil {
-			return false, connectError(e, err)
+		if err := c.open(ctx, deadline, e); err != nil {
+			return false, dialError(e, err)
 		}
 		c.reply.begin(r)
 		if err = c.sessions[e.index].exchange(ctx, deadline, &c.reply); err == nil {
@@ -192,6 +209,13 @@ func (c *caller) call(ctx context.Context, deadline time.Time, r *request) (conn
 		}
 		c.resent++
 	}
+}
+
+func dialError(e *endpoint, err error) error {
+	if causeOf(err) == CauseTimeout {
+		return &Error{CauseTimeout, errConnectTimeout}
+	}
+	return connectError(e, err)
 }
 
 // open makes sure of a session. One that is opened with no deadline is for later use.
@@ -209,16 +233,14 @@ func (c *caller) open(ctx context.Context, deadline time.Time, e *endpoint) erro
 	if err != nil {
 		return err
 	}
-	s.kept, s.rested = deadline.IsZero(), time.Now()
-	if c.plan.HTTP2 {
-		c.sessions[e.index], err = startHTTP2(ctx, s)
-	} else {
-		c.sessions[e.index] = s
-	}
-	return err
+	s.kept, s.rested, c.sessions[e.index] = deadline.IsZero(), time.Now(), s
+	return nil
 }
 
 func (c *caller) hangUp(e *endpoint) {
+	if c.plan.HTTP2 {
+		c.trunks[e.index].close()
+	}
 	if s := c.sessions[e.index]; s != nil {
 		s.close()
 		c.sessions[e.index] = nil
@@ -226,7 +248,13 @@ func (c *caller) hangUp(e *endpoint) {
 }
 
 func (w *portable) open(ctx context.Context, connection int, e *endpoint) error {
-	return w.callers[connection].open(ctx, time.Time{}, e)
+	switch c := &w.callers[connection]; {
+	case !c.plan.HTTP2:
+		return c.open(ctx, time.Time{}, e)
+	case connection%c.plan.Streams == 0:
+		return c.trunks[e.index].connect(ctx)
+	}
+	return nil
 }
 
 func (w *portable) disconnect() {

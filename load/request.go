@@ -9,24 +9,27 @@ import (
 	"strconv"
 	"strings"
 	"time"
+
+	"golang.org/x/net/http2/hpack"
 )
 
 // request is a target, checked and encoded once, or a route as it was filled in.
 type request struct {
 	manner
-	form   *form // nil if it is the same every time
-	reused bool  // its memory serves the next request too
+	form *form // nil if it is the same every time
 
 	host, uri, body []byte
 	header          []field // without Host, Content-Length and Transfer-Encoding
 
 	// The bytes for a connection that stays open, and for its last request.
 	keeping, closing []byte
+	fields           []hpack.HeaderField // in their place, for HTTP/2
 }
 
 // manner is the part of a request in which nothing is filled in.
 type manner struct {
 	name, method   string
+	scheme         string // set for HTTP/2 only
 	endpoint       *endpoint
 	expect         *Expect
 	timeout        time.Duration
@@ -49,6 +52,9 @@ func (c Config) newRequest(t Target, captured []string) (*request, place, error)
 	}
 	r := &request{host: []byte(withoutZone(u.Host)), body: t.Body}
 	r.manner = manner{method: cmp.Or(t.Method, "GET"), expect: &t.Expect, timeout: cmp.Or(t.Timeout, c.Timeout), fcgi: where.fcgi}
+	if c.HTTP2 {
+		r.scheme = u.Scheme
+	}
 	r.name = cmp.Or(t.Name, r.method+" "+describeURL(t))
 	r.sized = len(r.body) > 0 || slices.Contains([]string{"POST", "PUT", "PATCH"}, r.method)
 	switch {
@@ -74,6 +80,10 @@ func (c Config) newRequest(t Target, captured []string) (*request, place, error)
 
 // encode sets the bytes that a connection which closes after so many requests can need.
 func (r *request) encode(perConn int, params map[string]string) (err error) {
+	if r.scheme != "" {
+		r.listFields()
+		return nil
+	}
 	appendWhole := r.appendHTTP
 	if r.fcgi {
 		var encoded []byte

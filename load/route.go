@@ -81,7 +81,7 @@ func (p *plan) newVisitor(connection int) *visitor {
 	if p.Traffic == nil {
 		return nil
 	}
-	return &visitor{number: p.Traffic.FirstUser + connection, filled: request{reused: true}}
+	return &visitor{number: p.Traffic.FirstUser + connection}
 }
 
 // fill returns the route's request for a draw. It is valid until the next call.
@@ -105,10 +105,8 @@ func (v *visitor) fill(p *plan, route *request, draw Draw) *request {
 		r.uri, r.body = f.uri.append(r.uri[:0], &v.values), f.body.append(r.body[:0], &v.values)
 	}
 	r.addCookies(v.values.user.Cookies)
-	if !p.HTTP2 {
-		// Parameters can be too long only by a value, and the server then refuses the request that lacks them.
-		_ = r.encode(p.RequestsPerConn, f.params)
-	}
+	// Parameters can be too long only by a value, and the server then refuses the request that lacks them.
+	_ = r.encode(p.RequestsPerConn, f.params)
 	return r
 }
 

@@ -18,6 +18,35 @@ type Second struct {
 	Latency      *Histogram // as Result.Latency, but only to within 3.2%
 	// Refused is one of its requests as in [TargetResult.Refused], if there is any.
 	Refused *Draw `json:",omitempty"`
+	// Failures divides Failed up. It is nil if there are none.
+	Failures *Failures `json:",omitempty"`
+}
+
+// Failures are counts by the index of a target, and by cause.
+type Failures map[int]map[Cause]int64
+
+// Plus adds more to f, which it makes if need be. Either may be nil.
+func (f *Failures) Plus(more *Failures) *Failures {
+	if more == nil {
+		return f
+	}
+	for target, counts := range *more {
+		for cause, n := range counts {
+			f = f.with(target, cause, n)
+		}
+	}
+	return f
+}
+
+func (f *Failures) with(target int, cause Cause, n int64) *Failures {
+	if f == nil {
+		f = &Failures{}
+	}
+	if (*f)[target] == nil {
+		(*f)[target] = map[Cause]int64{}
+	}
+	(*f)[target][cause] += n
+	return f
 }
 
 // RPS returns ok responses a second.
@@ -29,7 +58,7 @@ func (s *Second) absorb(o Second) {
 	s.OK += o.OK
 	s.Failed += o.Failed
 	s.Latency = merged(s.Latency, o.Latency)
-	s.Refused = cmp.Or(s.Refused, o.Refused)
+	s.Refused, s.Failures = cmp.Or(s.Refused, o.Refused), s.Failures.Plus(o.Failures)
 }
 
 // series gathers points, given in order of time, into at most MaxSeries.
@@ -51,7 +80,7 @@ func (s *series) add(point Second) {
 		}
 		return
 	}
-	point.Latency = point.Latency.Clone()
+	point.Latency, point.Failures = point.Latency.Clone(), (*Failures)(nil).Plus(point.Failures)
 	s.points = append(s.points, point)
 }
 
@@ -96,13 +125,14 @@ type meter struct {
 
 // record counts a request that ended at the given time. A negative latency is
 // left out of the histogram.
-func (m *meter) record(at time.Duration, ok bool, latency time.Duration) {
+func (m *meter) record(at time.Duration, target int, cause Cause, latency time.Duration) {
 	m.mu.Lock()
 	second := m.second(at)
-	if ok {
+	if cause == "" {
 		second.OK++
 	} else {
 		second.Failed++
+		second.Failures = second.Failures.with(target, cause, 1)
 	}
 	if latency >= 0 {
 		second.Latency.Record(latency)

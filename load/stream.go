@@ -33,9 +33,14 @@ type countedConn struct {
 	net.Conn
 	traffic *traffic
 	ended   atomic.Bool // a read has met the close
+	// beforeRead, if set, is called when all that has been read is used up, also by TLS.
+	beforeRead func()
 }
 
 func (c *countedConn) Read(p []byte) (int, error) {
+	if c.beforeRead != nil {
+		c.beforeRead()
+	}
 	n, err := c.Conn.Read(p)
 	if errors.Is(err, io.EOF) {
 		c.ended.Store(true)
@@ -50,8 +55,8 @@ func (c *countedConn) Write(p []byte) (int, error) {
 	return n, err
 }
 
-// stream is a session that speaks HTTP/1.1 or FastCGI, with the same bytes and
-// the same parser as the epoll engine.
+// stream is an open connection of the portable engine. It speaks HTTP/1.1 or FastCGI
+// with the same bytes and the same parser as the epoll engine.
 type stream struct {
 	plan     *plan
 	endpoint *endpoint
@@ -95,6 +100,7 @@ func dialStream(ctx context.Context, p *plan, e *endpoint, t *traffic) (*stream,
 	return s, nil
 }
 
+// exchange sends a request and reads the response into r, which has begun.
 func (s *stream) exchange(ctx context.Context, deadline time.Time, r *reply) error {
 	stop := context.AfterFunc(ctx, func() { s.socket.Close() })
 	defer func() { s.spent = !stop() || s.spent }()
@@ -162,6 +168,7 @@ func (s *stream) explainEnd(r *reply, err error, written int) error {
 	return &Error{CauseReset, r.cutShort()}
 }
 
+// settle follows a response. It reports whether the connection can be kept.
 func (s *stream) settle(r *reply) bool {
 	s.served++
 	s.endpoint.noteAnswer(s.served)
@@ -180,7 +187,7 @@ func (s *stream) settle(r *reply) bool {
 	return false
 }
 
-// stale looks at a connection only if it has rested: one that is used again at
+// stale reports whether the server has given up on the connection. It looks only if it has rested: one that is used again at
 // once is left to [hangup.unread].
 func (s *stream) stale() bool {
 	if time.Since(s.rested) < time.Millisecond {

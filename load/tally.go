@@ -2,8 +2,6 @@ package load
 
 import (
 	"fmt"
-	"net/url"
-	"strings"
 	"time"
 )
 
@@ -59,7 +57,8 @@ type tally struct {
 	schedule
 	plan        *plan
 	connections int
-	route, user int    // as in the Burst
+	mix         mix
+	user        int    // as in the Burst
 	meter       *meter // nil unless seconds are wanted
 
 	byTarget []targetTally
@@ -91,9 +90,7 @@ func (t *tally) start(c *turn, v *visitor, now time.Duration) *request {
 		return t.plan.requests[c.target]
 	}
 	position := t.plan.position.Add(1) - 1
-	if c.target = t.route - 1; t.route == 0 {
-		c.target = t.plan.mix.route(position)
-	}
+	c.target = t.mix.route(position)
 	c.draw = Draw{position, v.number + t.user, c.target}
 	return v.fill(t.plan, t.plan.requests[c.target], c.draw)
 }
@@ -127,10 +124,8 @@ func (t *tally) wrongRedirect(r *reply) (Cause, error) {
 	case r.status/100 != 3:
 	case r.status != expect.Status && t.plan.Traffic.LeadsToLogin(r.location):
 		return CauseLogin, errLoggedOut
-	case r.status == expect.Status && expect.RedirectsTo != "":
-		if to, err := url.Parse(r.location); err != nil || !strings.HasPrefix(to.Path, expect.RedirectsTo) {
-			return CauseStatus, errElsewhere
-		}
+	case r.status == expect.Status && expect.RedirectsTo != "" && Section(r.location) != expect.RedirectsTo:
+		return CauseRedirect, fmt.Errorf("the server redirected to %s, not to %s", Section(r.location), expect.RedirectsTo)
 	}
 	return "", nil
 }
@@ -172,7 +167,7 @@ func (t *tally) end(c *turn, now time.Duration, cause Cause) {
 		}
 	}
 	if t.meter != nil {
-		t.meter.record(now, ok, latency)
+		t.meter.record(now, c.target, cause, latency)
 	}
 }
 

@@ -97,7 +97,8 @@ func (t *Traffic) user(number int) User {
 type mix struct {
 	seed uint64
 	// edges has where each route's share of the 64-bit numbers ends.
-	edges []uint64
+	edges  []uint64
+	routes []int
 }
 
 const (
@@ -107,14 +108,17 @@ const (
 	golden = 0x9e3779b97f4a7c15
 )
 
-func newMix(seed int64, targets []Target) mix {
+// newMix deals only the targets with those indexes, or all if there are none.
+func newMix(seed int64, targets []Target, only []int) mix {
 	m := mix{seed: scramble(uint64(seed))}
 	var total, sum float64
-	for _, t := range targets {
-		total += t.weight()
+	for i, t := range targets {
+		if len(only) == 0 || slices.Contains(only, i) {
+			m.routes, total = append(m.routes, i), total+t.weight()
+		}
 	}
-	for _, t := range targets[:len(targets)-1] {
-		sum += t.weight()
+	for _, i := range m.routes[:len(m.routes)-1] {
+		sum += targets[i].weight()
 		m.edges = append(m.edges, uint64(min(sum/total, 1-0x1p-53)*0x1p64))
 	}
 	return m
@@ -138,7 +142,7 @@ func (m *mix) route(position int64) int {
 		left, right = right, left^scramble(key^right)&halfMask
 	}
 	route, _ := slices.BinarySearch(m.edges, (deck<<deckBits|left<<half|right)*golden+m.seed)
-	return route
+	return m.routes[route]
 }
 
 // scramble is the output function of SplitMix64.

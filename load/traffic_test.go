@@ -56,7 +56,7 @@ func uris() *diary {
 func TestRoutesKeepToTheirWeights(t *testing.T) {
 	routes := []Target{{Weight: 80}, {Weight: 14.9}, {Weight: 5}, {Weight: 0.1}}
 	for seed := range int64(20) {
-		m, counts := newMix(seed, routes), make([]float64, len(routes))
+		m, counts := newMix(seed, routes, nil), make([]float64, len(routes))
 		const n = 200 << deckBits
 		for position := range int64(n) {
 			counts[m.route(seed<<20+position)]++
@@ -70,7 +70,7 @@ func TestRoutesKeepToTheirWeights(t *testing.T) {
 }
 
 func TestBurstsThatEndByTimeHoldNoMoreOfASlowRoute(t *testing.T) {
-	m, random := newMix(1, []Target{{Weight: 95}, {Weight: 5}}), rand.New(rand.NewPCG(1, 1))
+	m, random := newMix(1, []Target{{Weight: 95}, {Weight: 5}}, nil), rand.New(rand.NewPCG(1, 1))
 	var counts [2]float64
 	for range 200_000 {
 		for position, spent := random.Int64N(1<<40), 0; spent < 10; position++ {
@@ -102,7 +102,7 @@ func TestAPositionGivesTheSameRequestsAgain(t *testing.T) {
 		equal(t, "samples as they are", slices.Contains(first, "/{{seq}}") && slices.Contains(first, "/two%20words"), true)
 
 		for route := range c.Targets {
-			alone := sent(g, Burst{Requests: 1, Position: 99, Route: route + 1})
+			alone := sent(g, Burst{Requests: 1, Position: 99, Routes: []int{route}})
 			one := c
 			one.Targets, one.Traffic = c.Targets[route:], &Traffic{Seed: 7, Position: 99}
 			if _, err := Fetch(t.Context(), one); err != nil || !slices.Equal(alone, d.take()) {
@@ -227,8 +227,8 @@ func TestARouteHasItsOwnTimeoutAndNamesWhatWasRefused(t *testing.T) {
 			}
 		}), 2, Traffic{}, Target{Path: "/{{int 1 5}}", Expect: Expect{Status: 201, OrStatus: 200}}, Target{Path: "/slow", Timeout: 10 * time.Millisecond})
 		g := t.generator(c)
-		t.allFailed(t.burst(g, Burst{Requests: 2, Route: 2}), CauseTimeout, 2)
-		r := t.burst(g, Burst{Requests: 100, Route: 1, User: 7, Series: true})
+		t.allFailed(t.burst(g, Burst{Requests: 2, Routes: []int{1}}), CauseTimeout, 2)
+		r := t.burst(g, Burst{Requests: 100, Routes: []int{0}, User: 7, Series: true})
 		c.Traffic = &Traffic{Position: r.Targets[0].Refused.Position}
 		equal(t, "users from 7 on, and the series has a request too", r.Targets[0].Refused.User >= 7 && r.OK > 0 && slices.ContainsFunc(r.Series, func(s Second) bool { return s.Refused != nil }), true)
 		if again, err := Fetch(t.Context(), c); err != nil || again.Status != http.StatusAccepted {

@@ -105,7 +105,10 @@ func disagreement(usual, via *Reference, firstBoot bool) string {
 	if usual.first.Status != via.first.Status {
 		return fmt.Sprintf("status %d, not %d", via.first.Status, usual.first.Status)
 	}
-	if elsewhere := leadsElsewhere(usual, via); elsewhere != "" || usual.described || via.described {
+	if usual.described || via.described {
+		return ""
+	}
+	if elsewhere := leadsElsewhere(usual, via); elsewhere != "" {
 		return elsewhere
 	}
 	changes := slices.DeleteFunc(bodyChanges(usual, via), func(c change) bool { return firstBoot && c.ofProcess() })

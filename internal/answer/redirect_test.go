@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"slices"
 	"testing"
 
 	"github.com/servebench/servebench/load"
@@ -14,6 +15,9 @@ func TestARedirectToAnotherSectionIsAnotherKind(t *testing.T) {
 		}
 		return New(responses, false)
 	}
+	sometimes := func(n int) *Reference {
+		return to(slices.Concat(slices.Repeat([]string{"/shop/"}, 32-n), slices.Repeat([]string{"/beta/"}, n))...)
+	}
 	for _, c := range []struct {
 		old, now *Reference
 		want     Kind
@@ -22,10 +26,18 @@ func TestARedirectToAnotherSectionIsAnotherKind(t *testing.T) {
 		{to("/abc", "/def"), to("/ghi", "/jkl"), Same},
 		{to("/71"), to("/72"), Same},
 		{to("/orders/1"), to("/login?next=/orders"), OtherKind},
-		{to("/orders/1"), to("/orders/1", "/sorry"), OtherKind},
+		{to("/thanks"), to("thanks"), Same},
+		{to("/4711/receipt"), to("/4712/receipt"), Same},
+		{sometimes(0), sometimes(3), Same},
+		{sometimes(0), sometimes(16), OtherKind},
+		{to("/thanks"), to("/500.html"), OtherKind},
+		{to("/v1/orders/1"), to("/login"), OtherKind},
+		{to("thanks"), to("../error"), OtherKind},
+		{to("/"), to("/error"), OtherKind},
+		{to("/order/7"), to("/order-failed"), OtherKind},
 	} {
 		if got, asVia := Compare(c.old, c.now), Disagreement(c.old, c.now, true); got.Kind != c.want || (asVia == "") != (c.want == Same) {
-			t.Errorf("%q and %q: %+v, and as a via %q", c.old.leadsTo, c.now.leadsTo, got, asVia)
+			t.Errorf("%v and %v: %+v, and as a via %q", c.old.sections, c.now.sections, got, asVia)
 		}
 	}
 }

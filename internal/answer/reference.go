@@ -15,9 +15,9 @@ import (
 
 // Reference is what a contender's responses must look like.
 type Reference struct {
-	first   sample
-	latency time.Duration
-	leadsTo string
+	first    sample
+	latency  time.Duration
+	sections sections
 	// described is set when the user has said what a body must contain.
 	described bool
 
@@ -48,7 +48,7 @@ func New(responses []*load.Response, described bool) *Reference {
 		samples[i], times[i] = newSample(response), response.Elapsed
 	}
 	slices.Sort(times)
-	r := &Reference{latency: times[(len(times)-1)/2], leadsTo: commonSection(responses), described: described, seen: len(samples), risen: map[string]float64{}}
+	r := &Reference{latency: times[(len(times)-1)/2], sections: sectionsOf(responses), described: described, seen: len(samples), risen: map[string]float64{}}
 
 	if slices.ContainsFunc(samples, func(s sample) bool { return !sameBody(s, samples[0]) }) {
 		samples = withoutFailures(samples)

@@ -28,7 +28,7 @@ func Failures(r *load.Result, expected int) string {
 	}
 	counts := make([]string, len(causes))
 	for i, cause := range causes {
-		counts[i] = fmt.Sprintf("%s %d", cause, r.Errors[cause])
+		counts[i] = fmt.Sprintf("%s ×%d", cause, r.Errors[cause])
 	}
 	text := fmt.Sprintf("%d of %d requests failed (%s)", r.Failed, r.Requests, strings.Join(counts, ", "))
 	if example := r.FirstError[causes[0]]; example != "" {

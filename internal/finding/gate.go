@@ -26,6 +26,7 @@ const (
 	TooClose
 	Imprecise
 	Untimed
+	UnequalData
 )
 
 // Check is one new build set against an old one.
@@ -68,6 +69,7 @@ func (c Check) Reason() string {
 		OldIsInDoubt:   ", but " + inDoubt(c.Old) + ".",
 		LowAudit:       " in slices, but over a quarter less under unbroken load, which this machine is too noisy to confirm; try a quieter one.",
 		Crowded:        ", but one build took CPU from the other while it rested; turn its background work off.",
+		UnequalData:    ", but one build writes so much faster that it held more data; gate the reads in a mix of their own.",
 		TooClose:       "; short slices cannot hold such unlike builds to " + margin + ", but --slice 1s --budget 10m would.",
 		Imprecise:      ", which may or may not be beyond " + margin + "; raise --budget, or pass --max-budget.",
 	}[c.Ground]

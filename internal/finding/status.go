@@ -61,6 +61,10 @@ func To(location string) string {
 	if err != nil {
 		return ""
 	}
+	// The lab's own address tells nothing, and differs between contenders.
+	if target.Hostname() == "127.0.0.1" {
+		target.Scheme, target.Host = "", ""
+	}
 	text := (&url.URL{Scheme: target.Scheme, Host: target.Host, Path: target.Path}).String()
 	if text == "" || len(text) > 200 {
 		return ""
@@ -88,6 +92,7 @@ func Advice(r *load.Result, cause load.Cause, expected int) string {
 
 // flagsFor adds to a cause's next step, since package load knows of no flags.
 var flagsFor = map[load.Cause]string{
-	load.CauseTLS:     " See --ca-file and --insecure. A server that asks for a client certificate cannot be loaded.",
-	load.CauseTimeout: " See -c and --timeout.",
+	load.CauseTLS:      " See --ca-file and --insecure. A server that asks for a client certificate cannot be loaded.",
+	load.CauseRedirect: " That is --expect-status, or a route's expect_status.",
+	load.CauseTimeout:  " See -c and --timeout.",
 }

@@ -168,7 +168,7 @@ func (m *secondMerger) add(s load.Second) {
 	}
 	sum.Width, sum.OK, sum.Failed = max(sum.Width, s.Width), sum.OK+s.OK, sum.Failed+s.Failed
 	sum.Latency.Merge(s.Latency)
-	sum.Refused = cmp.Or(sum.Refused, s.Refused)
+	sum.Refused, sum.Failures = cmp.Or(sum.Refused, s.Refused), sum.Failures.Plus(s.Failures)
 	if sum.heard++; sum.heard == m.parts {
 		delete(m.waiting, key)
 		m.emit(sum.Second)

@@ -90,7 +90,8 @@ func (t *TierUse) shares() []float64 {
 	}
 	var shares []float64
 	for _, cpu := range ranks {
-		if part := share(cpu, total); part >= 0.002 {
+		// Gunicorn's master takes up to a percent beside one worker.
+		if part := share(cpu, total); part >= 0.002 && cpu*50 >= ranks[0] {
 			shares = append(shares, rounded(part))
 		}
 	}

@@ -75,6 +75,8 @@ func (rule Gate) routeChecks(of finding.Check, looks, sharing int) (checks []fin
 		switch {
 		case check.Ratio.High < least && now.Unsteady():
 			check.Ground = finding.NewIsInDoubt
+		case check.Ratio.High < least && old.WritesBehind, own.Low >= least && now.WritesBehind:
+			check.Ground = finding.UnequalData
 		case check.Ratio.High < least:
 			check.Ground = finding.Loss
 		case own.Low >= least && old.Unsteady():

@@ -51,6 +51,20 @@ func TestTheGateNamesARouteThatTheTotalHides(t *testing.T) {
 	}
 }
 
+func TestARouteThatWasTimedOnLessDataDecidesNothingInItsFavour(t *testing.T) {
+	for _, c := range []struct {
+		behind  int
+		slower  float64
+		outcome string
+	}{{0, 1.5, record.GateUndecided}, {0, 1, record.GatePassed}, {1, 1, record.GateUndecided}, {1, 1.5, record.GateFailed}} {
+		g := mixedGroup(rand.New(rand.NewPCG(1, 1)), 0.01, c.slower)
+		g.Contenders[c.behind].WritesBehind = true
+		if gate, _ := (Gate{Margin: 0.05}).Judge([]record.Group{g}); gate.Outcome != c.outcome {
+			t.Errorf("%+v: %s", c, gate.Summary)
+		}
+	}
+}
+
 func TestAllRoutesShareOneRiskOfAFalseFailure(t *testing.T) {
 	random, failures := rand.New(rand.NewPCG(2, 2)), 0
 	const runs = 1000

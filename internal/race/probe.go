@@ -69,7 +69,7 @@ func (b *Boot) probeRoute(ctx context.Context, route int) (map[*Lane]time.Durati
 	for _, lane := range b.live() {
 		slowest = max(slowest, lane.entry.routes[route].Latency())
 	}
-	burst := load.Burst{Route: route + 1, User: b.field.rng.IntN(b.field.Connections), Connections: 1, Requests: int64(min(1+probeLength/slowest, mostProbed))}
+	burst := load.Burst{Routes: []int{route}, User: b.field.rng.IntN(b.field.Connections), Connections: 1, Requests: int64(min(1+probeLength/slowest, mostProbed))}
 	times, whole := map[*Lane]time.Duration{}, true
 	err := b.field.together(b.Shuffled(), func(l *Lane) error {
 		r, err := l.sendWhole(ctx, burst)
@@ -98,23 +98,37 @@ func (l *Lane) countSent(targets []load.TargetResult) {
 
 // levelWrites sends each contender the writes that it is behind by. Load goes by time, so a faster
 // build has stored more, and its lists would take longer for that. A store may outlive a boot, so a boot also ends with this.
+// They go as mixed as ever, since one may undo another.
 func (b *Boot) levelWrites(ctx context.Context) error {
-	lanes := slices.DeleteFunc(b.live(), func(l *Lane) bool { return len(l.sent) == 0 })
+	var writes []int
 	for route, t := range b.field.Group.Request.Traffic.Workload().Routes {
-		var most int64
-		for _, l := range lanes {
-			most = max(most, l.sent[route])
+		if !reads(t) {
+			writes = append(writes, route)
 		}
-		for _, l := range lanes {
-			if behind := most - l.sent[route]; !reads(t) && behind > most/levelWithin {
-				length := max(time.Second, 2*l.loaded)
-				if _, err := l.sendWhole(ctx, load.Burst{Route: route + 1, Requests: behind, Duration: length}); err != nil {
-					return err
-				}
-				if l.OK() {
-					l.awaitRest(ctx, judge.FineSlice)
-				}
-			}
+	}
+	written := func(l *Lane) (n int64) {
+		for _, route := range writes {
+			n += l.sent[route]
+		}
+		return n
+	}
+	lanes := slices.DeleteFunc(b.live(), func(l *Lane) bool { return len(l.sent) == 0 })
+	var most int64
+	for _, l := range lanes {
+		most = max(most, written(l))
+	}
+	for _, l := range lanes {
+		if most-written(l) <= most/levelWithin {
+			continue
+		}
+		if _, err := l.sendWhole(ctx, load.Burst{Routes: writes, Requests: most - written(l), Duration: max(time.Second, 2*l.loaded)}); err != nil {
+			return err
+		}
+		if most-written(l) > most/levelWithin {
+			l.entry.Record.WritesBehind = true
+		}
+		if l.OK() {
+			l.awaitRest(ctx, judge.FineSlice)
 		}
 	}
 	return nil

@@ -33,7 +33,7 @@ type sampling struct {
 }
 
 func reads(t load.Target) bool {
-	return slices.Contains([]string{http.MethodGet, http.MethodHead, http.MethodOptions}, t.Method)
+	return slices.Contains([]string{"", http.MethodGet, http.MethodHead, http.MethodOptions}, t.Method)
 }
 
 // learnRoutes sends every contender the same requests. Contenders and routes take
@@ -104,7 +104,7 @@ func (l *Lane) makeRoutes(ctx context.Context, all []sampling, stateful bool) {
 		}
 		r, refusal := l.makeRoute(cfg.Traffic, t, s, stateful)
 		if r != nil && l.showsLogin(ctx, cfg, i, r) {
-			refusal = "asks for a password, as it does of a stranger. " + load.CauseLogin.Advice()
+			refusal = "asks for a password, as it does of a stranger. If it is a public page, give the route an expect_body. If not: " + load.CauseLogin.Advice()
 		}
 		if refusal != "" {
 			refusals = append(refusals, finding.RouteRefusal{Route: t.Name, Refusal: refusal})

@@ -3,7 +3,6 @@ package race
 import (
 	"context"
 	"errors"
-	"maps"
 
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
@@ -17,10 +16,8 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	f := l.field
 	watched, stop := context.WithCancel(ctx)
 	defer stop()
-	paused := f.lab.Machine.Paused()
-	// spoilt has the causes of failure that are not the server's in the step that ended the burst.
-	var spoilt []load.Cause
-	var seenFailures int64
+	paused, spoilt := f.lab.Machine.Paused(), false
+	seen := &load.Failures{}
 	burst.OnSecond = func(step load.Second) {
 		switch {
 		case watched.Err() != nil:
@@ -28,13 +25,13 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 		case f.lab.Machine.Paused() > paused:
 			// What timed out or fell due meanwhile says nothing about the server.
 			f.Warnings.Add(warning.Paused)
-			spoilt = []load.Cause{load.CauseTimeout}
+			spoilt = true
 		case f.mixed() && l.relearnRoute(ctx, step.Refused), !f.mixed() && step.Failed > 0 && l.relearn(ctx, l.entry.ref, l.fetch):
-			spoilt = []load.Cause{load.CauseBody, load.CauseStatus}
+			spoilt = true
 		default:
-			seenFailures += step.Failed
+			seen.Plus(step.Failures)
 		}
-		if spoilt != nil || l.server.Err() != nil || !see(step) {
+		if spoilt || l.server.Err() != nil || !see(step) {
 			stop()
 		}
 	}
@@ -46,7 +43,7 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	if driver && err == nil {
 		burst.OnSecond(load.Second{Width: r.Duration, OK: r.OK, Failed: r.Failed, Latency: r.Latency})
 	}
-	if spoilt != nil {
+	if spoilt {
 		l.closeGenerator()
 	}
 	if ctx.Err() == nil && (watched.Err() != nil || spoiled(err) || errors.Is(err, errDropped)) {
@@ -55,30 +52,22 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	if r == nil {
 		return &load.Result{}, err
 	}
-	forgive(&r.Result, r.Failed-seenFailures, spoilt)
+	if spoilt && len(r.Targets) > 0 {
+		keepFailures(&r.Result, *seen)
+	}
 	return &r.Result, err
 }
 
-// forgive takes up to so many failures of these causes out of a burst. Those of the steps before stay.
-func forgive(r *load.Result, most int64, causes []load.Cause) {
-	for _, cause := range causes {
-		for i := range r.Targets {
-			t := &r.Targets[i]
-			n := min(most, t.Errors[cause])
-			// A status that is an error is never refused for want of learning.
-			if n <= 0 || cause == load.CauseStatus && t.Refused == nil {
-				continue
-			}
-			most -= n
-			t.Requests, t.Failed, t.Errors = t.Requests-n, t.Failed-n, without(t.Errors, cause, n)
-			r.Requests, r.Failed, r.Errors = r.Requests-n, r.Failed-n, without(r.Errors, cause, n)
+// keepFailures leaves a burst with those of the steps that were seen. The failures of the step that spoilt it are not the server's.
+func keepFailures(r *load.Result, seen load.Failures) {
+	r.Failed, r.Errors = 0, map[load.Cause]int64{}
+	for i := range r.Targets {
+		t := &r.Targets[i]
+		t.Failed, t.Errors = 0, seen[i]
+		for cause, n := range t.Errors {
+			t.Failed, r.Failed, r.Errors[cause] = t.Failed+n, r.Failed+n, r.Errors[cause]+n
 		}
+		t.Requests = t.OK + t.Failed
 	}
-}
-
-func without(counts map[load.Cause]int64, cause load.Cause, n int64) map[load.Cause]int64 {
-	counts = maps.Clone(counts)
-	counts[cause] -= n
-	maps.DeleteFunc(counts, func(_ load.Cause, n int64) bool { return n == 0 })
-	return counts
+	r.Requests = r.OK + r.Failed
 }

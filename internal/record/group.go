@@ -32,12 +32,19 @@ const HeldRate = 0.97
 
 // Params is the load that a group was raced under.
 type Params struct {
-	Connections int  `json:"connections"`
-	KeepAlive   bool `json:"keepalive"`
-	GOMAXPROCS  int  `json:"gomaxprocs,omitempty"`
+	// Connections is the requests in flight. Over HTTP/2, Streams of them share a connection.
+	Connections int `json:"connections"`
+	Streams     int `json:"streams,omitempty"`
+	// Engine is what sent every contender its load, as in Host.
+	Engine     string `json:"engine,omitempty"`
+	KeepAlive  bool   `json:"keepalive"`
+	GOMAXPROCS int    `json:"gomaxprocs,omitempty"`
 	// Request is its name, or else its method and path.
 	Request string            `json:"request,omitempty"`
 	Vars    map[string]string `json:"vars,omitempty"`
+	// LargestBody is of any request. Underscores says that some header's name has one.
+	LargestBody int  `json:"largest_body,omitempty"`
+	Underscores bool `json:"underscores,omitempty"`
 	// Users is how many logged in to each contender in a boot.
 	Users int `json:"users,omitempty"`
 	// Poisson says that an open loop's requests came at random.
@@ -123,6 +130,8 @@ type Contender struct {
 	Response        *Response        `json:"response,omitempty"`
 	// Routes are those of a mix, in its order.
 	Routes []Route `json:"routes,omitempty"`
+	// WritesBehind says that it was too slow to be sent all the writes that a rival had, so that its routes were timed on less data.
+	WritesBehind bool `json:"writes_behind,omitempty"`
 	// BytesPerResponse is as on the wire, with headers, framing and TLS.
 	BytesPerResponse float64 `json:"bytes_per_response,omitempty"`
 
@@ -132,6 +141,12 @@ type Contender struct {
 	Slices  []Slice   `json:"slices,omitempty"`
 	// Configs are the generated files of the first boot, by name.
 	Configs map[string]string `json:"configs,omitempty"`
+	// ConfigChanges are what was changed in the copy of the user's own config.
+	ConfigChanges []string `json:"config_changes,omitempty"`
+	// Unpooled says that its proxy kept no connection to the app, since each would hold a worker.
+	Unpooled bool `json:"unpooled,omitempty"`
+	// GoApp says whether the app was built by Go. Older runs do not know.
+	GoApp *bool `json:"go_app,omitempty"`
 	// Profile is the path of a CPU profile, inside the run's directory.
 	Profile string `json:"profile,omitempty"`
 }
@@ -200,8 +215,9 @@ type Sustained struct {
 type Hop struct {
 	Tier    string `json:"tier"`
 	Program string `json:"program"`
-	// Link is http, https, http-unix, fcgi, fcgi-unix or a service's own protocol.
-	Link string `json:"link"`
+	// Link is http, https, http-unix, fcgi, fcgi-unix, uwsgi or a service's own protocol.
+	Link  string `json:"link"`
+	HTTP2 bool   `json:"http2,omitempty"`
 }
 
 // Tier is the cost of one program in the path, with its children.
