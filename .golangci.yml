@@ -43,6 +43,7 @@ linters:
             - &folders github.com/servebench/servebench/internal/programs/
             - &endpoint github.com/servebench/servebench/internal/topology/endpoint$
             - *warning
+            - *input
           deny: [*ours, {pkg: os/exec, desc: a folder plans; the runner starts}]
         traffic:
           files: ["**/internal/traffic/*.go", "!$test"]
@@ -124,6 +125,7 @@ linters:
             - *record
             - *stats
             - *topology
+            - *endpoint
             - *study
             - *tools
             - *host

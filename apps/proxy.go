@@ -9,6 +9,8 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+
+	"github.com/servebench/servebench/internal/programs/program"
 )
 
 // Proxy is httputil.ReverseProxy in front of one upstream. It passes on the client's Host.
@@ -39,6 +41,16 @@ func (p Proxy) Handler() (http.Handler, error) {
 	}
 
 	proxy := httputil.NewSingleHostReverseProxy(target)
+	aim := proxy.Director                    //nolint:staticcheck // as NewSingleHostReverseProxy has it
+	proxy.Director = func(r *http.Request) { //nolint:staticcheck // likewise
+		for _, name := range program.Claims {
+			r.Header.Del(name)
+		}
+		r.Header.Del("X-Forwarded-For") // ReverseProxy adds the client's address
+		r.Header.Set("X-Forwarded-Proto", "http")
+		r.Header.Set("X-Forwarded-Host", r.Host)
+		aim(r)
+	}
 	proxy.Transport = transport
 	if p.Tuned {
 		transport.MaxIdleConns, transport.MaxIdleConnsPerHost = p.Pool, p.Pool

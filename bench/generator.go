@@ -1,6 +1,7 @@
 package main
 
 import (
+	"cmp"
 	"context"
 	"encoding/json"
 	"errors"
@@ -27,13 +28,16 @@ import (
 )
 
 func init() {
-	register("generator", "requests per CPU second, beside wrk and vegeta", benchGenerator)
+	register("generator", "requests per CPU second, beside wrk, vegeta and h2load", benchGenerator)
 }
 
 // generatorTrial is the load that each generator sends in each round.
 type generatorTrial struct {
 	url, body, dir       string
 	connections, seconds int
+	tls                  bool
+	// streams is 0 for HTTP/1.1.
+	streams int
 }
 
 // generatorRival is one generator and its figure from each round.
@@ -50,14 +54,22 @@ func benchGenerator(ctx context.Context, args []string) error {
 	flags.IntVar(&trial.seconds, "seconds", 2, "length of each run")
 	rounds := flags.Int("rounds", 12, "runs of each generator, in turn")
 	app := flags.String("app", "nginx-return", "the server: a built-in app and its flags, such as cpp")
-	peers := flags.String("peers", "wrk,vegeta", "the generators to compare with")
+	flags.BoolVar(&trial.tls, "tls", false, "speak TLS, to an nginx that answers by itself")
+	flags.IntVar(&trial.streams, "streams", 0, "speak HTTP/2 to that nginx, with so many streams on a connection")
+	peers := flags.String("peers", "", "the generators to compare with (default: h2load for HTTP/2, wrk for TLS, and else wrk,vegeta)")
 	if err := flags.Parse(args); err != nil {
 		return err
 	}
 	if *rounds < 2 || trial.seconds < 1 {
 		return errors.New("an interval needs at least 2 rounds of 1 second")
 	}
-	rivals, err := findGeneratorRivals(ctx, *peers)
+	usual := "wrk,vegeta"
+	if trial.streams > 0 {
+		usual = "h2load"
+	} else if trial.tls {
+		usual = "wrk"
+	}
+	rivals, err := findGeneratorRivals(ctx, cmp.Or(*peers, usual))
 	if err != nil {
 		return err
 	}
@@ -108,11 +120,16 @@ func findGeneratorRivals(ctx context.Context, peers string) ([]*generatorRival, 
 	}
 	rivals := []*generatorRival{{name: "servebench", program: binary, send: generatorTrial.servebench}}
 	for name := range strings.SplitSeq(peers, ",") {
-		rival := &generatorRival{name: name, send: generatorTrial.wrk}
-		if name == "vegeta" {
+		rival := &generatorRival{name: name}
+		switch name {
+		case "wrk":
+			rival.send = generatorTrial.wrk
+		case "vegeta":
 			rival.send = generatorTrial.vegeta
-		} else if name != "wrk" {
-			return nil, fmt.Errorf("unknown peer %q: give wrk, vegeta or both", name)
+		case "h2load":
+			rival.send = generatorTrial.h2load
+		default:
+			return nil, fmt.Errorf("unknown peer %q: give wrk, vegeta or h2load", name)
 		}
 		if rival.program, err = tools.Find(name); err != nil {
 			return nil, err
@@ -122,18 +139,30 @@ func findGeneratorRivals(ctx context.Context, peers string) ([]*generatorRival, 
 	return rivals, nil
 }
 
+// answeringNginx never asks the app, so that it is as quick as a server with TLS can be.
+const answeringNginx = `upstream unused { server {{.Upstream}}; }
+server {
+    listen {{.Listen}}{{if .TLS}} ssl{{end}}{{if .HTTP2OnListen}} http2{{end}} backlog={{.Backlog}};{{if .HTTP2}} http2 on;{{end}}
+    {{if .TLS}}ssl_certificate {{.Certificate}}; ssl_certificate_key {{.Key}}; ssl_protocols TLSv1.3;{{end}}
+    keepalive_requests 1000000000;
+    return 200 "Hello World";
+}`
+
 // startServer starts a built-in app, and learns the body that it should send.
 func (t *generatorTrial) startServer(ctx context.Context, servers *process.Runner, app string, cores int) error {
 	contender := study.Contender{
 		App: study.App{Name: "server", Command: "{servebench} app " + app, Build: "{servebench} app --build " + app},
 		Via: study.Via{Name: "direct", Kind: "direct"},
 	}
+	if t.tls || t.streams > 0 {
+		contender.Via = study.Via{Name: "nginx", Kind: "nginx-http", Settings: study.Settings{TLS: t.tls, HTTP2: t.streams > 0, Template: answeringNginx}}
+	}
 	server, err := servers.Start(ctx, topology.Resolve(contender, topology.Load{Connections: t.connections, Cores: cores}))
 	if err != nil {
 		return err
 	}
 	t.url = server.Info().URL + "/"
-	response, err := load.Fetch(ctx, load.Config{Targets: []load.Target{{URL: t.url}}})
+	response, err := load.Fetch(ctx, load.Config{Targets: []load.Target{{URL: t.url}}, Insecure: true, HTTP2: t.streams > 0})
 	if err != nil {
 		return err
 	}
@@ -167,7 +196,10 @@ func outputAndCPU(cmd *exec.Cmd) ([]byte, time.Duration, error) {
 
 // servebench checks the status and the body of every response. The others check less.
 func (t generatorTrial) servebench(ctx context.Context, program string) (int64, time.Duration, error) {
-	args := []string{"load", "--json", "-t1", fmt.Sprint("-c", t.connections), fmt.Sprintf("-d%ds", t.seconds), "--expect-status=200", t.url}
+	args := []string{"load", "--json", "-t1", fmt.Sprint("-c", t.connections), fmt.Sprintf("-d%ds", t.seconds), "--expect-status=200", "--insecure", t.url}
+	if t.streams > 0 {
+		args = append(args, "--http2", fmt.Sprint("--streams=", t.streams))
+	}
 	if t.body != "" {
 		args = append(args, "--expect-body", t.body)
 	}
@@ -197,6 +229,21 @@ func (t generatorTrial) wrk(ctx context.Context, program string) (int64, time.Du
 	}
 	count := wrkRequestCount.FindSubmatch(out)
 	if count == nil || wrkComplaint.Match(out) {
+		return 0, 0, fmt.Errorf("not a clean run:\n%s", out)
+	}
+	ok, err := strconv.ParseInt(string(count[1]), 10, 64)
+	return ok, cpu, err
+}
+
+var h2loadCounts = regexp.MustCompile(`(\d+) succeeded, 0 failed, 0 errored`)
+
+func (t generatorTrial) h2load(ctx context.Context, program string) (int64, time.Duration, error) {
+	out, cpu, err := outputAndCPU(exec.CommandContext(ctx, program, "-t1", fmt.Sprint("-c", t.connections), fmt.Sprint("-m", t.streams), fmt.Sprint("-D", t.seconds), t.url))
+	if err != nil {
+		return 0, 0, err
+	}
+	count := h2loadCounts.FindSubmatch(out)
+	if count == nil {
 		return 0, 0, fmt.Errorf("not a clean run:\n%s", out)
 	}
 	ok, err := strconv.ParseInt(string(count[1]), 10, 64)

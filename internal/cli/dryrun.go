@@ -155,6 +155,9 @@ func describeLoad(g study.Group) string {
 	if g.Connections > 0 {
 		parts[1] = format.Plural(g.Connections, "connection")
 	}
+	if n := g.Request.Streams; n > 1 {
+		parts = append(parts, fmt.Sprintf("or over HTTP/2 that many streams, %d to a connection", n))
+	}
 	if n := g.Request.PerConnection; n > 0 {
 		parts = append(parts, format.Plural(n, "request")+" a connection")
 	}

@@ -6,12 +6,17 @@ import (
 	"io"
 	"io/fs"
 	"path/filepath"
+	"slices"
+	"strings"
 
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/export"
 	"github.com/servebench/servebench/internal/record"
 )
+
+// mostCores is the most workers that a via can have.
+const mostCores = 1024
 
 func exportCommand() *cobra.Command {
 	var (
@@ -26,7 +31,7 @@ func exportCommand() *cobra.Command {
 			"and the sysctls that applied. The measured settings stay; addresses, timeouts and limits get\n" +
 			"production values. A run is its directory or its run.json. No file is ever overwritten.",
 		Example: "  servebench export runs/monday\n" +
-			"  servebench export runs/monday --proxied --name shop --out deploy\n" +
+			"  servebench export runs/monday --proxied --name shop --site --domain shop.example.com --cores 8 --out deploy\n" +
 			"  servebench export runs/monday --contender shop/nginx-fcgi-unix --group 2",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -36,6 +41,13 @@ func exportCommand() *cobra.Command {
 			if cmd.Flags().Changed("group") && options.Group < 1 {
 				return usagef("--group counts from 1")
 			}
+			if cmd.Flags().Changed("cores") && (options.Cores < 1 || options.Cores > mostCores) {
+				return usagef("--cores takes 1 to %d", mostCores)
+			}
+			for i, name := range options.Domains {
+				options.Domains[i] = strings.ToLower(strings.TrimSuffix(strings.TrimSpace(name), "."))
+			}
+			options.Domains = slices.Compact(options.Domains)
 			files, err := exportRun(args[0], dir, options)
 			switch {
 			case err != nil:
@@ -57,6 +69,9 @@ func exportCommand() *cobra.Command {
 	flags.StringVar(&options.Name, "name", "", "`NAME` of the units, their user and their directories (default: the app's)")
 	flags.StringVar(&options.Listen, "listen", "", "`[IP:]PORT` that clients connect to (default 80; 443 with TLS; 8080 without a proxy)")
 	flags.StringVar(&options.Upstream, "upstream", "", "the app's `ADDRESS` behind the proxy (default 127.0.0.1:9000 or /run/NAME/app.sock)")
+	flags.BoolVar(&options.Site, "site", false, "write a file for sites-available, for an nginx that has other sites")
+	flags.StringSliceVar(&options.Domains, "domain", nil, "the site's `NAME`s (default: it answers to any)")
+	flags.IntVar(&options.Cores, "cores", 0, "size workers and threads for a machine with `N` CPUs (default: as in the run)")
 	flags.BoolVar(&inherit, "inherit-socket", false, "the app takes its socket from systemd (default: judged from its command)")
 	flags.StringVar(&dir, "out", "servebench-export", "write the files to `DIR`")
 	flags.BoolVar(&asJSON, "json", false, "print one JSON document")

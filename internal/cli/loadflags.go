@@ -62,7 +62,7 @@ func (f *loadFlags) add(cmd *cobra.Command) {
 	flags.SortFlags = false
 	flags.StringVar(&f.as, "as", "", "read the other arguments as this `TOOL` does: "+strings.Join(dialect.Names(), ", "))
 	_ = cmd.RegisterFlagCompletionFunc("as", cobra.FixedCompletions(dialect.Names(), cobra.ShellCompDirectiveNoFileComp))
-	flags.VarP(&f.connections, "connections", "c", "requests in flight (default 10, or up to 100 with -R)")
+	flags.VarP(&f.connections, "connections", "c", "connections, each with one request in flight or --streams (default 10, or up to 100 with -R)")
 	flags.VarP(&f.threads, "threads", "t", "threads on each generator (default half the CPUs, up to 8)")
 	flags.VarP(&f.duration, "duration", "d", "stop after this long (default 10s, unless -n is given)")
 	flags.VarP(&f.requests, "requests", "n", "stop after exactly this many requests")
@@ -130,7 +130,10 @@ func (f *loadFlags) plan(cmd *cobra.Command, args []string) (p loadPlan, err err
 	if p.burst.Seed = p.seed; p.traffic != nil {
 		p.config.Traffic.Seed = p.seed
 	}
-	p.config.Connections, p.config.Threads = f.connectionsFor(p.burst), int(f.threads)
+	if request.Streams > 1 && !request.HTTP2 {
+		return p, errors.New("only HTTP/2 has streams; add --http2, or leave --streams out")
+	}
+	p.config.Connections, p.config.Threads = f.connectionsFor(p.burst)*max(1, request.Streams), int(f.threads)
 	p.config.ServerName = f.serverName
 	return p, p.config.Validate()
 }

@@ -25,6 +25,9 @@ func loadRecord(plan loadPlan, r *generator.Result) *record.LoadResult {
 		Buckets:      record.BucketsOf(r.Latency, plan.buckets),
 		Series:       record.PointsOf(r.Series),
 	}
+	if n := plan.config.Streams; n > 1 {
+		saved.Connections, saved.Streams = saved.Connections/n, n
+	}
 	for cause := range r.Errors {
 		saved.Examples[string(cause)] = r.FirstError[cause]
 		saved.Advice[string(cause)] = finding.Advice(&r.Result, cause, plan.config.Targets[0].Expect.Status)

@@ -12,6 +12,7 @@ import (
 	"github.com/spf13/cobra"
 
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
 )
 
@@ -19,6 +20,7 @@ import (
 type planFlags struct {
 	apps      appFlags
 	base      baseFlag
+	conf      confFlags
 	request   requestFlags
 	traffic   trafficFlags
 	generator generatorFlags
@@ -42,6 +44,7 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	f.apps.add(cmd)
 	flags.StringSliceVar(&f.vias, "via", nil, "ways to reach the apps, a `LIST` of "+strings.Join(study.ViaKinds(), ", ")+
 		" (default: direct and nginx, over each link that the app speaks)")
+	f.conf.add(cmd)
 	flags.Var(&f.request.path, "path", "the `PATH` to request (default /)")
 	f.traffic.add(cmd)
 	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default: just enough to saturate)")
@@ -109,11 +112,12 @@ func urlsOf(apps []study.App) (urls []string) {
 func (f *planFlags) overrides(cmd *cobra.Command) (o study.Overrides, err error) {
 	o = study.Overrides{Budget: time.Duration(f.budget), Full: f.full, App: f.apps.override,
 		SetsKeepAlive: cmd.Flags().Changed("no-keepalive") || cmd.Flags().Changed("requests-per-conn")}
-	var problems [4]error
+	var problems [5]error
 	o.Connections, problems[0] = parseEach("-c", f.connections, func(text string) (int, error) { return study.ParseWhole(text, 1, study.MaxConnections) })
 	o.GOMAXPROCS, problems[1] = parseEach("--gomaxprocs", f.gomaxprocs, study.ParseGOMAXPROCS)
 	o.Apps, problems[2] = f.apps.named()
 	o.Request, problems[3] = f.request.change(cmd)
+	o.Conf, problems[4] = f.conf.via()
 	o.Vias, _ = parseEach("--via", f.vias, func(name string) (string, error) { return name, nil })
 	return o, cmp.Or(problems[:]...)
 }
@@ -144,6 +148,11 @@ func (f *planFlags) checkEffect(s *study.Study) error {
 	if f.apps.build != "" && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.App.URL == "" }) {
 		return errors.New("--build has no effect on a server that already runs; leave it out, or give the app's command with --app")
 	}
+	for _, g := range s.Groups {
+		if g.Request.Streams > 1 && !slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return topology.Resolve(c, topology.Load{Request: g.Request}).HTTP2 }) {
+			return errors.New("only HTTP/2 has streams, and no contender speaks it; add --http2 or a via with http2, or leave --streams out")
+		}
+	}
 	return nil
 }
 
@@ -155,7 +164,7 @@ func requestWarnings(s *study.Study) (warnings warning.List) {
 		} else if r.Method != strings.ToUpper(r.Method) {
 			warnings.Add(warning.LowerCaseMethod.With(r.Method))
 		}
-		if len(g.Request.Params) > 0 && !slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.Link().FastCGI() }) {
+		if len(g.Request.Params) > 0 && !slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return c.Link().CGI() }) {
 			warnings.Add(warning.ParamsUnsent)
 		}
 	}

@@ -23,12 +23,12 @@ const maxRequestBody = 64 << 20
 
 // requestFlags say what is sent, for every command that sends load.
 type requestFlags struct {
-	headers, params              []string
-	method, body, expectBody     string
-	caFile                       string
-	timeout                      secondsValue
-	perConnection, expectStatus  int
-	noKeepAlive, insecure, http2 bool
+	headers, params                      []string
+	method, body, expectBody             string
+	caFile                               string
+	timeout                              secondsValue
+	perConnection, expectStatus, streams int
+	noKeepAlive, insecure, http2         bool
 	// path is a flag that each command words for itself.
 	path pathValue
 }
@@ -46,6 +46,7 @@ func (f *requestFlags) add(cmd *cobra.Command) {
 	flags.BoolVar(&f.insecure, "insecure", false, "accept any TLS certificate")
 	flags.StringVar(&f.caFile, "ca-file", "", "trust the TLS certificates in this PEM `FILE`")
 	flags.BoolVar(&f.http2, "http2", false, "speak HTTP/2; over http://, with prior knowledge")
+	flags.IntVar(&f.streams, "streams", 0, "keep `N` requests in flight on each HTTP/2 connection (default 1)")
 	flags.StringArrayVar(&f.params, "param", nil, "send this `NAME=VALUE` FastCGI param (repeatable)")
 }
 
@@ -56,6 +57,7 @@ func (f *requestFlags) change(cmd *cobra.Command) (func(*study.Request), error) 
 	return func(r *study.Request) {
 		r.Path, r.Timeout, r.CAFile = cmp.Or(mine.Path, r.Path), cmp.Or(mine.Timeout, r.Timeout), cmp.Or(mine.CAFile, r.CAFile)
 		r.Method, r.ExpectStatus = cmp.Or(mine.Method, r.Method), cmp.Or(mine.ExpectStatus, r.ExpectStatus)
+		r.Streams = cmp.Or(mine.Streams, r.Streams)
 		r.Headers = append(slices.DeleteFunc(slices.Clone(r.Headers), func(line string) bool {
 			return slices.ContainsFunc(mine.Headers, func(other string) bool { return headerName(other) == headerName(line) })
 		}), mine.Headers...)
@@ -89,7 +91,7 @@ func headerName(line string) string {
 // parse makes a request of the flags that can be wrong.
 func (f *requestFlags) parse(given func(string) bool) (r study.Request, err error) {
 	r = study.Request{Path: rooted(f.path.String()), Method: strings.ToUpper(f.method), Body: []byte(f.body), Params: map[string]string{},
-		Timeout: time.Duration(f.timeout), PerConnection: f.perConnection, ExpectStatus: f.expectStatus, CAFile: f.caFile}
+		Timeout: time.Duration(f.timeout), PerConnection: f.perConnection, ExpectStatus: f.expectStatus, Streams: f.streams, CAFile: f.caFile}
 	switch {
 	case given("method") && (f.method == "" || study.Request{Method: f.method}.Validate() != nil):
 		return r, fmt.Errorf("-m: %q is not a method; give one word, such as GET or POST", f.method)
@@ -97,6 +99,8 @@ func (f *requestFlags) parse(given func(string) bool) (r study.Request, err erro
 		return r, errors.New("--timeout must be above 0, as in --timeout 5s")
 	case given("expect-status") && (f.expectStatus < 200 || f.expectStatus > 599):
 		return r, fmt.Errorf("--expect-status: %d is not a final status; give one from 200 to 599", f.expectStatus)
+	case given("streams") && f.streams < 1:
+		return r, errors.New("--streams must be above 0")
 	case f.perConnection < 0:
 		return r, errors.New("--requests-per-conn must be 1 or more, or 0 for no limit")
 	case f.noKeepAlive && given("requests-per-conn") && f.perConnection != 1:

@@ -279,32 +279,49 @@ func TestAFormThatLeadsElsewhereAndASessionThatEndsAreNoSuccess(t *testing.T) {
 	d := studyDesk{t, t.TempDir()}
 	d.write("t.yaml", "login: {path: /login, method: POST}\nroutes: [{path: /notes}, {path: /add, method: POST}]")
 	for says, url := range map[string]string{
-		"redirects to /oops, not to /notes": app("form", 0), "another page than usual": app("form", 600),
+		"redirects to /oops, not to /notes": app("form", 0), "redirected to /oops, not to /notes": app("form", 600),
 		"asks for a password": app("session", 0), "requests failed (body": app("session", 600),
 	} {
 		run := d.saved(3, quickly("--traffic", "t.yaml", "--url", app("", 0), "--url", url, "--fail-if-slower", "90%")...)
 		wantText(t, run.Gate.Summary+run.Groups[0].Contenders[1].Reason, says)
+	}
+	d.write("public.yaml", "login: {path: /login, method: POST}\nroutes: [{path: /notes, expect_body: password}]")
+	d.run(0, quickly("--traffic", "public.yaml", "--url", app("session", 0))...)
+	form := func(flags ...string) string {
+		return d.outcome(quickly(append(flags, "--url", app("form", 40), "-m", "POST", "--path", "/add")...)...).trouble()
+	}
+	wantText(t, form(), "redirected to /oops", "--expect-status")
+	if trouble := form("--expect-status", "303"); trouble != "" {
+		t.Error(trouble)
 	}
 }
 
 func TestAGateTimesRoutesOnEqualData(t *testing.T) {
 	long(t)
 	t.Parallel()
-	var writes [2]atomic.Int64
+	var writes, unbroken, longest [2]atomic.Int64
 	app := func(number int, delay time.Duration) string {
 		return startLoadServer(t, func(_ int64, _ http.ResponseWriter, r *http.Request) {
-			if r.Method == http.MethodPost {
+			switch r.URL.Path {
+			case "/add":
 				writes[number].Add(1)
-			} else {
+				longest[number].Store(max(longest[number].Load(), unbroken[number].Add(1)))
+			case "/take":
+				unbroken[number].Store(0)
+			default:
 				time.Sleep(delay)
 			}
 		}).URL
 	}
 	d := studyDesk{t, t.TempDir()}
-	d.write("t.yaml", "routes: [{path: /slow}, {path: /add, method: POST}]")
+	d.write("t.yaml", "routes: [{path: /slow}, {path: /take, method: POST, weight: 5}, {path: /add, method: POST, weight: 5}]")
 	d.saved(0, quickly("--traffic", "t.yaml", "--url", app(0, 10*time.Millisecond), "--url", app(1, time.Millisecond), "--fail-if-slower", "90%")...)
 	if slow, fast := writes[0].Load(), writes[1].Load(); slow < fast*9/10 {
 		t.Errorf("the slower build was sent %d writes, and the faster %d", slow, fast)
+	}
+	// A route is timed by up to 32 requests in a row, and that may come twice running.
+	if n := longest[0].Load(); n > 100 {
+		t.Errorf("%d were added with none taken", n)
 	}
 }
 

@@ -103,7 +103,7 @@ func (d *Diff) compareLoad(before, after *record.Run) {
 		} else {
 			row.Reason += "; the rate was set, so read the latency"
 		}
-		if a.Connections == b.Connections {
+		if a.Connections == b.Connections && a.Streams == b.Streams {
 			row.P50, row.P99 = change(a.Latency.P50, b.Latency.P50), change(a.Latency.P99, b.Latency.P99)
 		}
 	}

@@ -58,7 +58,7 @@ func choose(run *record.Run, o Options) (c choice, err error) {
 	if c.result = c.group.Contenders[i]; c.result.Status != record.StatusOK {
 		return c, fmt.Errorf("%w: %s was %s (%s); choose another with --contender", ErrNoResult, name, c.result.Status, c.result.Reason)
 	}
-	c.planned, err = findPlan(run, c.group, name)
+	c.planned, err = findPlan(run, c.group, name, o.Cores)
 	return c, err
 }
 
@@ -90,8 +90,8 @@ func byName(g record.Group, name string) (string, error) {
 	return "", fmt.Errorf("%q could be %s; give the whole name", name, strings.Join(matches, " or "))
 }
 
-// findPlan resolves a contender as the run did.
-func findPlan(run *record.Run, group record.Group, name string) (topology.Topology, error) {
+// findPlan resolves a contender as the run did, but for so many cores if that is not 0.
+func findPlan(run *record.Run, group record.Group, name string, forCores int) (topology.Topology, error) {
 	cores := cmp.Or(len(run.Host.ServerCPUs), run.Host.CPUs)
 	if quota := run.Host.CPUQuota; quota > 0 {
 		cores = min(cores, int(math.Ceil(quota)))
@@ -99,7 +99,7 @@ func findPlan(run *record.Run, group record.Group, name string) (topology.Topolo
 	for _, g := range run.Study.Groups {
 		for _, c := range g.Contenders {
 			if c.Name() == name && (g.Name == group.Name || len(run.Study.Groups) == 1) {
-				return topology.Resolve(c, topology.Load{Connections: cmp.Or(group.SizedFor, group.Params.Connections), Cores: cores, Request: g.Request}), c.Via.Validate()
+				return topology.Resolve(c, topology.Load{Connections: cmp.Or(group.SizedFor, group.Params.Connections), Cores: cmp.Or(forCores, cores), Request: g.Request}), c.Via.Validate()
 			}
 		}
 	}

@@ -17,6 +17,7 @@ import (
 	"text/template"
 	"unicode"
 
+	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/programs"
 	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/record"
@@ -39,6 +40,11 @@ type Options struct {
 	Upstream string
 	// InheritSocket says whether the app takes a socket from systemd. Nil means to judge by the run.
 	InheritSocket *bool
+	// Site asks for one site of an nginx that has others, and Domains are its names.
+	Site    bool
+	Domains []string
+	// Cores is how many CPUs the server has, or 0 for as many as the run's servers had.
+	Cores int
 }
 
 // Export is a set of files, with what their user must know.
@@ -64,8 +70,9 @@ type File struct {
 // A deployment is what the templates read.
 type deployment struct {
 	choice
-	run *record.Run
-	out *Export
+	options Options
+	run     *record.Run
+	out     *Export
 
 	Name string
 	// Front is for clients, and At has the app's addresses, of which App is in use.
@@ -89,10 +96,16 @@ var (
 	notInName = regexp.MustCompile(`[^a-z0-9_-]+`)
 )
 
+// systemName matches the units and users of common distributions.
+var systemName = regexp.MustCompile(`^(systemd.*|dbus.*|ssh|sshd|cron|crond|atd|getty|udev|rsyslog|syslog|networking|network|networkmanager|ufw|firewalld|nftables|iptables|` +
+	`chrony|chronyd|ntp|ntpd|apparmor|auditd|polkit|snapd|docker|containerd|kubelet|podman|fail2ban|certbot|logrotate|postfix|exim4|dovecot|named|bind9|apache2?|httpd|` +
+	`php.*-fpm|uwsgi|mysqld?|mariadb|postgres(ql)?|redis(-server)?|memcached|mongod|root|daemon|bin|sys|sync|games|man|lp|mail|news|uucp|proxy|www-data|backup|list|irc|` +
+	`nobody|nogroup|adm|admin|sudo|wheel|staff|users|operator|shadow|disk|tty|reboot|halt|shutdown|poweroff|rescue|emergency|default)$`)
+
 // taken says whether a name would replace a unit, or run as a user, that the system already has.
 func taken(name string) bool {
 	proxies, _ := programs.Tools()
-	return name == "root" || slices.Contains(program.Names(proxies), name)
+	return systemName.MatchString(name) || slices.Contains(program.Names(proxies), name)
 }
 
 // Build makes the files for a run. It writes nothing.
@@ -101,17 +114,18 @@ func Build(run *record.Run, o Options) (*Export, error) {
 	if err != nil {
 		return nil, err
 	}
-	d := &deployment{choice: c, run: run, Name: cmp.Or(o.Name, defaultName(c.planned.App.Name)),
+	d := &deployment{choice: c, options: o, run: run, Name: cmp.Or(o.Name, defaultName(c.planned.App.Name)),
 		out: &Export{Schema: 1, Contender: c.result.Name, Basis: c.basis, Notes: append([]string{}, c.notes...)}}
 	if !validName.MatchString(d.Name) || taken(d.Name) {
 		return nil, fmt.Errorf("%q cannot name a new unit and its user; give --name up to 31 lowercase letters, digits and dashes", d.Name)
 	}
-	if err := d.place(o); err != nil {
+	if err := cmp.Or(d.checkOptions(), d.place()); err != nil {
 		return nil, err
 	}
 	if err := cmp.Or(d.addSysctls(), d.addUnits(o.InheritSocket), d.addProxy()); err != nil {
 		return nil, err
 	}
+	d.noteCores()
 	d.noteWarnings()
 	for _, f := range d.out.Files {
 		if strings.Contains(f.Text, record.Mask) {
@@ -136,6 +150,16 @@ func defaultName(app string) string {
 
 func (d *deployment) note(format string, args ...any) {
 	d.out.Notes = append(d.out.Notes, fmt.Sprintf(format, args...))
+}
+
+func (d *deployment) noteCores() {
+	t := d.planned
+	switch chosen := t.Via.Settings.Workers > 0 || t.App.GOMAXPROCS > 0; {
+	case d.options.Cores == 0:
+		d.note("Workers and threads are sized for the %s that the servers had in the run. For your own machine, give --cores.", format.Plural(t.Cores, "CPU"))
+	case chosen:
+		d.note("The run chose a number of workers or GOMAXPROCS, which --cores leaves as measured.")
+	}
 }
 
 // noteWarnings passes on what qualified the contender's numbers.

@@ -12,6 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 var (
@@ -23,7 +24,10 @@ var (
 	// compound is any command that exec could not simply be put before.
 	compound   = regexp.MustCompile("[;&|()\n`]|^\\s*(\\w+=|[#!{]\\s|(exec|\\.|source|eval|command|time)\\s)")
 	endsInExec = regexp.MustCompile(`(^|[;&\n])\s*(\w+=\S*\s+)*exec\s[^;&|\n]+\s*$`)
-	localPath  = regexp.MustCompile(`(^|[\s="':])(/tmp|/var/folders|/home|/Users|/root|~)/`)
+	homePath   = regexp.MustCompile(`(^|[\s="':])(/home|/Users|/root|/run/user|~)/`)
+	tempPath   = regexp.MustCompile(`(^|[\s="':])(/tmp|/var/tmp|/var/folders)/`)
+	// otherRuntime tells that an app is not Go's, in a run that does not say.
+	otherRuntime = regexp.MustCompile(`\b(python[\d.]*|gunicorn|uvicorn|granian|uwsgi|node|npm|deno|bun|java|ruby|puma|php[\w.-]*|dotnet)\b`)
 )
 
 // A unit is what the systemd templates read.
@@ -35,6 +39,8 @@ type unit struct {
 	State        bool // the app uses {dir}
 	OwnRunDir    bool // the socket lies in the unit's runtime directory
 	Backlog      int
+	// Listen says that the app may read LISTEN. Home and Temp say that it names such a directory.
+	Listen, Home, Temp bool
 }
 
 func (d *deployment) addUnits(inherit *bool) error {
@@ -57,8 +63,13 @@ func (d *deployment) addUnits(inherit *bool) error {
 	if d.Inherit {
 		socket.Install, start = units+socket.Name, socket.Name+" "+service.Name
 	}
-	d.Steps = append(d.Steps, "useradd --system --no-create-home --shell /usr/sbin/nologin "+d.Name,
-		"systemctl daemon-reload", "systemctl enable --now "+start)
+	d.Steps = append(d.Steps, "useradd --system --no-create-home --shell /usr/sbin/nologin "+d.Name)
+	if d.App.Unix && d.planned.Proxy != nil {
+		d.Steps = append(d.Steps, "usermod --append --groups "+d.Name+" www-data")
+	} else if d.App.Unix {
+		d.note("Only the group %s may connect to the socket. Add the user of whatever stands in front to it.", d.Name)
+	}
+	d.Steps = append(d.Steps, "systemctl daemon-reload", "systemctl enable --now "+start)
 	err = cmp.Or(d.addTemplate(service, "app.service.tmpl", u), d.addTemplate(socket, "app.socket.tmpl", u))
 	if err != nil || len(u.Secrets) == 0 {
 		return err
@@ -70,8 +81,16 @@ func (d *deployment) addUnits(inherit *bool) error {
 func (d *deployment) newUnit() (*unit, error) {
 	app, spec := d.planned.App, d.spec()
 	common := topology.Load{Connections: spec.Connections, Cores: d.planned.Cores}.Values(app, "/usr/local/bin/servebench")
-	u := &unit{deployment: d, Secrets: map[string]string{}, Backlog: spec.Backlog(), GOMAXPROCS: common["gomaxprocs"],
+	u := &unit{deployment: d, Secrets: map[string]string{}, Backlog: spec.Backlog(),
 		State: strings.Contains(appText(app), "{dir}"), OwnRunDir: path.Dir(d.App.Addr) == "/run/"+d.Name}
+	goApp := *cmp.Or(d.result.GoApp, new(!otherRuntime.MatchString(app.Command)))
+	if _, own := app.Env["GOMAXPROCS"]; !own && (goApp || strings.Contains(app.Command, "GOMAXPROCS")) {
+		u.GOMAXPROCS = common["gomaxprocs"]
+	}
+	// Only package serve knows that variable, or an app that was written for servebench.
+	u.Listen = goApp || strings.Contains(appText(app), "LISTEN") || !namesAddress.MatchString(appText(app)) && d.planned.Link() != endpoint.HTTP
+	paths := strings.Join([]string{appText(app), d.paramText(), d.App.Addr}, "\n")
+	u.Home, u.Temp = homePath.MatchString(paths), tempPath.MatchString(paths)
 	u.Command, u.Env = topology.Fill(strings.TrimSpace(app.Command), app.Env, d.At.Values(d.planned.Link()), common)
 	for name, value := range app.Env {
 		if !envName.MatchString(name) {
@@ -93,6 +112,10 @@ func unquoted(command string) string { return quoted.ReplaceAllString(command, "
 
 func appText(app study.App) string {
 	return app.Command + "\n" + strings.Join(slices.Collect(maps.Values(app.Env)), "\n")
+}
+
+func (d *deployment) paramText() string {
+	return strings.Join(slices.Collect(maps.Values(d.planned.Settings.Params)), "\n")
 }
 
 func namesService(app study.App, text string) bool {
@@ -130,8 +153,8 @@ func (d *deployment) noteNeeds(u *unit) {
 	} else {
 		d.note("Put the app's files in /opt/%s, where its command runs.", d.Name)
 	}
-	if localPath.MatchString(appText(app)) {
-		d.note("The app's command or variables name a temporary or home directory, which the service cannot see. Change the path in %s.service.", d.Name)
+	if u.Home || u.Temp {
+		d.note("The app names a temporary or home directory, so %s.service does not hide those. Its user must be able to enter it; a path under /opt or /run is safer.", d.Name)
 	}
 	for _, s := range app.Services {
 		d.note("The lab started the service %s, which is not exported. Run your own, and replace each {%[1]s.NAME} with its value.", s.Name)

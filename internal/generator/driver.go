@@ -107,6 +107,8 @@ func noToolCan(config load.Config, burst load.Burst) string {
 		}
 	}
 	switch {
+	case config.HTTP2 && config.Streams > 1:
+		return "set the streams of a connection"
 	case config.RequestsPerConn > 1:
 		return "limit the requests on a connection"
 	case config.ServerName != "":

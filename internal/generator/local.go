@@ -8,6 +8,9 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
+// The engines of package load.
+const Epoll, Portable = "epoll", "portable"
+
 // Local is the generator of this process.
 func Local() Source {
 	s := &local{}
@@ -25,7 +28,7 @@ func (s *local) Open(_ context.Context, config load.Config) (Generator, error) {
 	if err != nil {
 		return nil, err
 	}
-	if g.Engine() == "portable" {
+	if g.Engine() == Portable {
 		s.portable.Store(true)
 	}
 	return localGenerator{g}, nil
@@ -33,9 +36,9 @@ func (s *local) Open(_ context.Context, config load.Config) (Generator, error) {
 
 func (s *local) Info() Info {
 	if s.portable.Load() {
-		return Info{Name: "portable", OpenLoop: true}
+		return Info{Name: Portable, OpenLoop: true}
 	}
-	return Info{Name: "epoll", OpenLoop: true}
+	return Info{Name: Epoll, OpenLoop: true}
 }
 
 func (*local) Close() error { return nil }

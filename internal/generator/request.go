@@ -20,6 +20,7 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 		Timeout:         r.Timeout,
 		RequestsPerConn: r.PerConnection,
 		HTTP2:           r.HTTP2,
+		Streams:         r.Streams,
 		Insecure:        r.Insecure,
 	}
 	for _, line := range r.Headers {

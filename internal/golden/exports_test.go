@@ -27,6 +27,7 @@ func TestExports(t *testing.T) {
 
 	got := map[string]string{
 		"flags.txt": joined(export("--contender", "hello/nginx-http", "--name", "shop", "--listen", "192.0.2.1:8080", "--upstream", "[::1]:3000", "--inherit-socket=false")),
+		"site.txt":  joined(export("--contender", "set/nginx-front", "--name", "shop", "--site", "--domain", "shop.example.com,www.example.com", "--cores", "8")),
 	}
 	for _, c := range run.Groups[0].Contenders {
 		files := export("--contender", c.Name)

@@ -47,6 +47,9 @@ func (b *Boot) start(ctx context.Context) error {
 	b.checkParity()
 	f.startTime = f.lab.Machine.Now().Sub(began) - (f.lab.Machine.Paused() - paused)
 	if f.Booted == 1 {
+		for _, lane := range b.live() {
+			lane.noteUncompressed()
+		}
 		return b.calibrate(ctx)
 	}
 	return b.warmUp(ctx)
@@ -77,10 +80,21 @@ func (b *Boot) launch(ctx context.Context) {
 		switch {
 		case errs[i] == nil:
 			b.Lanes = append(b.Lanes, &Lane{field: f, boot: b, entry: e, server: servers[i]})
-			maps.Copy(f.versions, servers[i].Info().Versions)
+			f.noteStart(e, servers[i].Info())
 		case ctx.Err() == nil:
 			f.failStart(e, errs[i])
 		}
+	}
+}
+
+func (f *Field) noteStart(e *entry, info runner.Info) {
+	maps.Copy(f.versions, info.Versions)
+	if f.Booted > 1 {
+		return
+	}
+	e.Record.GoApp, e.Record.Unpooled, e.Record.ConfigChanges = &info.GoApp, info.Unpooled, info.Changes
+	if info.Unpooled {
+		f.Warnings.Add(warning.Unpooled, e.Name())
 	}
 }
 

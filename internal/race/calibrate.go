@@ -10,6 +10,7 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/runner"
+	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/load"
 )
 
@@ -31,6 +32,9 @@ const (
 func (l *Lab) mostConnections() int {
 	return l.withinOpenFiles(max(100, 32*int(math.Ceil(l.ServerCores))))
 }
+
+// mostFor leaves room for one whole HTTP/2 connection.
+func (l *Lab) mostFor(g study.Group) int { return max(l.mostConnections(), g.Request.Streams) }
 
 func (l *Lab) withinOpenFiles(connections int) int {
 	if l.OpenFiles == 0 {
@@ -73,12 +77,12 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 	if f.Group.Connections > 0 {
 		return nil
 	}
-	most := f.lab.mostConnections()
+	most := f.lab.mostFor(f.Group)
 	chosen := connectionStep * int(math.Ceil(f.lab.ServerCores))
 	if !slices.ContainsFunc(b.live(), (*Lane).slow) {
 		chosen *= connectionStep
 	}
-	chosen = min(chosen, most)
+	chosen = min(max(chosen, f.Group.Request.Streams), most)
 	for _, lane := range b.live() {
 		// A server that takes one request at a time must get through them all before a timeout.
 		chosen = max(1, min(chosen, int(f.Group.Request.Timeout/2/max(1, lane.entry.latency))))

@@ -105,12 +105,20 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 			f.failStart(e, err)
 		}
 	}
+	f.noteUnlike()
 	return f, nil
 }
 
 // running lists the contenders that the next boot starts.
 func (f *Field) running() []*entry {
 	return slices.DeleteFunc(slices.Clone(f.entries), func(e *entry) bool { return !e.OK() || e.beaten })
+}
+
+// portable says that some contender needs that engine. It costs more and reads later than epoll, so then all get it.
+func (f *Field) portable() bool {
+	return slices.ContainsFunc(f.entries, func(e *entry) bool {
+		return e.Record.Status != record.StatusSkipped && (e.topology.HTTP2 || e.topology.FrontTLS())
+	})
 }
 
 // reconnects says whether connections are opened for each slice, since all
@@ -171,6 +179,7 @@ func newEntry(t topology.Topology) *entry {
 	for _, tier := range t.Tiers {
 		e.Record.Path = append(e.Record.Path, record.Hop{Tier: tier.Name, Program: tier.Program, Link: tier.Link})
 	}
+	e.Record.Path[0].HTTP2 = t.HTTP2
 	return e
 }
 

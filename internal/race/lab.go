@@ -80,7 +80,7 @@ type Lab struct {
 // Resolve sizes a contender for a group. Its configs are the same in every boot,
 // although the first may yet choose fewer connections.
 func (l *Lab) Resolve(g study.Group, c study.Contender) topology.Topology {
-	connections := max(l.sizedFor, cmp.Or(g.Connections, l.mostConnections()))
+	connections := max(l.sizedFor, cmp.Or(g.Connections, l.mostFor(g)))
 	return topology.Resolve(c, topology.Load{Connections: connections, Cores: l.Workers, Request: g.Request})
 }
 

@@ -94,9 +94,13 @@ func (l *Lane) open(ctx context.Context) error {
 	}
 	cfg.Connections = f.Connections
 	cfg.Threads = max(1, min(f.lab.Threads, cfg.Connections))
-	cfg.CPUs = f.lab.GeneratorCPUs
+	cfg.CPUs, cfg.Portable = f.lab.GeneratorCPUs, f.portable()
 	if !f.mixed() {
-		l.entry.ref.Apply(&cfg.Targets[0].Expect)
+		t := &cfg.Targets[0]
+		l.entry.ref.Apply(&t.Expect)
+		if !reads(*t) && f.Group.Request.ExpectStatus == 0 {
+			t.Expect.RedirectsTo = l.entry.ref.LeadsTo()
+		}
 	}
 	for i, r := range l.entry.routes {
 		r.apply(&cfg.Targets[i].Expect)
@@ -228,7 +232,7 @@ func (l *Lane) refused(ctx context.Context, err error) error {
 func (l *Lane) DropFor(r *load.Result) {
 	// A dying process closes its sockets a moment before its exit is seen.
 	l.field.lab.Machine.Sleep(100 * time.Millisecond)
-	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody]+r.Errors[load.CauseLogin] == 0 {
+	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody]+r.Errors[load.CauseLogin]+r.Errors[load.CauseRedirect] == 0 {
 		l.Drop(record.StatusFailed, "stopped answering: "+finding.Failures(r, l.field.Group.Request.ExpectStatus))
 		return
 	}

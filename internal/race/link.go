@@ -9,6 +9,8 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
@@ -35,13 +37,19 @@ func (l *Lane) checkLink(ctx context.Context) error {
 	if r == nil {
 		return err
 	}
-	if counted && opened > r.Requests/5 && opened > 2*int64(f.Connections) && !f.reconnects() {
+	if counted && opened > r.Requests/5 && opened > 2*int64(f.Connections) && !f.reconnects() && l.poolWouldHelp() {
 		f.Warnings.Add(warning.NoUpstreamKeepalive, l.Name())
 	}
-	if !counted || mayHaveRetried(opened, r.Requests) {
+	if (!counted || mayHaveRetried(opened, r.Requests)) && l.entry.Link() != endpoint.UWSGI {
 		l.findDrops(ctx)
 	}
 	return ctx.Err()
+}
+
+func (l *Lane) poolWouldHelp() bool {
+	t := l.entry.topology
+	return (t.Via.Takes("pool") || t.Via.Kind == study.OwnConf) && t.Link() != endpoint.UWSGI && !l.server.Info().WorkerPerConnection &&
+		(t.Request.PerConnection == 0 || !t.Proxy.FirstRequestConnects)
 }
 
 // mayHaveRetried says whether a proxy's new connections could be retries. It

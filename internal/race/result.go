@@ -6,6 +6,7 @@ import (
 	"slices"
 
 	"github.com/servebench/servebench/internal/answer"
+	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 )
@@ -24,7 +25,11 @@ func (f *Field) params() record.Params {
 	request := f.Group.Request
 	p := record.Params{
 		Connections: cmp.Or(f.Connections, f.lab.mostConnections()), KeepAlive: request.PerConnection != 1,
-		GOMAXPROCS: f.Group.GOMAXPROCS, Vars: f.Group.Vars, Request: request.Name,
+		GOMAXPROCS: f.Group.GOMAXPROCS, Vars: f.Group.Vars, Request: request.Name, Streams: request.Streams, Engine: f.lab.Source.Info().Name,
+	}
+	p.LargestBody, p.Underscores = request.Extremes()
+	if p.Engine == generator.Epoll && f.portable() {
+		p.Engine = generator.Portable
 	}
 	if p.GOMAXPROCS == study.AllCPUs {
 		p.GOMAXPROCS = max(1, int(f.lab.ServerCores))

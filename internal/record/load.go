@@ -5,7 +5,9 @@ package record
 type LoadResult struct {
 	URL         string `json:"url,omitempty"`
 	Connections int    `json:"connections"`
-	Threads     int    `json:"threads"`
+	// Streams is the requests in flight on each of those, where that is more than one.
+	Streams int `json:"streams,omitempty"`
+	Threads int `json:"threads"`
 	Counts
 	DurationS float64 `json:"duration_s"`
 	BytesIn   int64   `json:"bytes_in"`

@@ -17,10 +17,12 @@ type builder struct {
 	// numbers has each warning's footnote, by message, from the first time it is marked.
 	numbers map[string]int
 	styles  map[string]int
+	// changesShown has the vias whose config's changes are in the report.
+	changesShown map[string]bool
 }
 
 func build(run *record.Run) *document {
-	b := &builder{run: run, doc: &document{Kind: cmp.Or(run.Kind, record.KindCompare)}, numbers: map[string]int{}, styles: map[string]int{}}
+	b := &builder{run: run, doc: &document{Kind: cmp.Or(run.Kind, record.KindCompare)}, numbers: map[string]int{}, styles: map[string]int{}, changesShown: map[string]bool{}}
 	for _, g := range run.Groups {
 		for _, c := range g.Contenders {
 			b.style(c.Name)

@@ -118,7 +118,23 @@ func (b *builder) group(g record.Group) section {
 	if len(field) > 0 {
 		s.Blocks = append(s.Blocks, b.cost(g, field), b.latency(g, field), b.buckets(field), b.routes(field, routesAtFullLoad), b.reasons(field), b.checks(field), b.slices(field), b.responses(field), routeAnswers(field))
 	}
+	s.Blocks = append(s.Blocks, b.configChanges(g))
 	return s
+}
+
+// configChanges shows them for the first contender of each via, since another's differ only in their ports.
+func (b *builder) configChanges(g record.Group) *block {
+	k := &block{Title: "Changed in the copy of your config"}
+	for _, c := range g.Contenders {
+		if len(c.ConfigChanges) > 0 && !b.changesShown[c.Via] {
+			b.changesShown[c.Via] = true
+			k.Code += verbatim("# " + c.Name + "\n" + strings.Join(c.ConfigChanges, "\n") + "\n")
+		}
+	}
+	if k.Code == "" {
+		return nil
+	}
+	return k
 }
 
 func (b *builder) throughput(g record.Group, field []record.Contender) *block {
@@ -222,12 +238,22 @@ func (b *builder) responses(field []record.Contender) *block {
 func (b *builder) gate(gate *record.Gate) *block {
 	k := &block{Title: "Gate", Caption: fmt.Sprintf("The new build may be up to %s slower than the old.", format.Percent(gate.Margin))}
 	t := &table{Columns: []column{{Left: true}, {Head: "old build", Left: true, Optional: true}, {Head: "new over old"}, {Head: "outcome", Left: true}}}
+	const mostOpenRoutes = 3
+	openRoutes := 0
 	for _, check := range gate.Checks {
 		name := join(", ", check.New, check.Route, b.groupName(check.Group))
 		t.add(b.styles[check.New], false, text(name), text(check.Old), ratioCell(check.Ratio), cell{Text: check.Outcome, Tone: tones[check.Outcome]})
-		if check.Outcome != record.GatePassed && check.Reason != "" && !strings.Contains(gate.Summary, check.Reason) {
+		if check.Route != "" && check.Outcome == record.GateUndecided {
+			openRoutes++
+		}
+		// The table has every figure, and the reasons of many undecided routes read alike.
+		spared := check.Route != "" && check.Outcome == record.GateUndecided && openRoutes > mostOpenRoutes
+		if check.Outcome != record.GatePassed && check.Reason != "" && !spared && !strings.Contains(gate.Summary, check.Reason) {
 			k.Lines = append(k.Lines, name+": "+check.Reason)
 		}
+	}
+	if openRoutes > mostOpenRoutes {
+		k.Lines = append(k.Lines, "And "+format.Plural(openRoutes-mostOpenRoutes, "more undecided route")+"; run.json has each reason.")
 	}
 	if len(t.Rows) == 0 {
 		return nil

@@ -43,13 +43,14 @@ func (b *builder) cost(g record.Group, field []record.Contender) *block {
 	if len(tiers) == 0 {
 		return nil
 	}
-	k := &block{Title: "Cost", Caption: "CPU time for each request and peak memory, by tier, child processes included. A hop's cost is over the same app served directly."}
+	k := &block{Title: "Cost", Caption: "CPU time for each request and peak memory, by tier, child processes included. Bytes on the wire have headers, framing and TLS. A hop's cost is over the same app served directly."}
 	const cpuHead, memoryHead = "CPU, µs a request", "peak MiB"
 	t := &table{Columns: []column{{Left: true, Marks: b.marks(k, g.Name, "", costTopic)}}}
 	for _, name := range tiers {
 		t.Columns = append(t.Columns, column{Over: cpuHead, Head: name})
 	}
 	t.Columns = append(t.Columns, column{Over: cpuHead, Head: "total", Optional: true})
+	t.Columns = append(t.Columns, column{Over: "on the wire", Head: "a response"})
 	for _, name := range tiers {
 		t.Columns = append(t.Columns, column{Over: memoryHead, Head: name})
 	}
@@ -89,7 +90,8 @@ func tierCells(c record.Contender, tiers []string) []cell {
 		memory = append(memory, positive(mebibytes(tierOf(c, name).PeakMemoryBytes), format.Number))
 	}
 	total := text(when(len(tiers) > 1 && c.CPUPerRequest() > 0, format.Number(c.CPUPerRequest())))
-	return slices.Concat(cpu, []cell{total}, memory)
+	wire := positive(c.BytesPerResponse, func(n float64) string { return format.Bytes(int64(n + 0.5)) })
+	return slices.Concat(cpu, []cell{total, wire}, memory)
 }
 
 func reasonCells(c record.Contender, showIdle bool) []cell {
@@ -174,7 +176,7 @@ func (b *builder) path(c record.Contender) path {
 	p := path{Name: c.Name, Style: b.style(c.Name), Why: c.Why, Nodes: []node{generator}}
 	for _, hop := range c.Path {
 		t := tierOf(c, hop.Tier)
-		p.Nodes = append(p.Nodes, node{Link: hop.Link, Name: cmp.Or(hop.Program, hop.Tier), Limit: hop.Tier != "" && c.Bottleneck == hop.Tier,
+		p.Nodes = append(p.Nodes, node{Link: hop.Link + when(hop.HTTP2, ", HTTP/2"), Name: cmp.Or(hop.Program, hop.Tier), Limit: hop.Tier != "" && c.Bottleneck == hop.Tier,
 			Detail: when(t.Cores > 0, fmt.Sprintf("%.2f cores", t.Cores))})
 		if len(t.Workers) > 1 {
 			p.Why = join(" ", p.Why, "CPU by worker of the "+t.Name+": "+workerShares(t)+".")

@@ -131,6 +131,7 @@ func (s *sheet) races(run *record.Run) {
 			s.figures(c, tierNames(g.Contenders))
 			s.warnings(run, g.Name, c.Name)
 			s.text("reason", c.Reason)
+			s.number("bytes_per_response", c.BytesPerResponse > 0, c.BytesPerResponse)
 		}
 	}
 }

@@ -28,7 +28,8 @@ func (b *builder) load() {
 	}
 	b.addSection(section{
 		Subtitle: join(dot, cmp.Or(l.URL, when(len(l.Targets) > 0, format.Plural(len(l.Targets), "target"))),
-			when(len(l.Routes) > 0, format.Plural(len(l.Routes), "route")), when(l.Connections > 0, format.Plural(l.Connections, "connection")), when(l.Threads > 0, format.Plural(l.Threads, "thread")), pace),
+			when(len(l.Routes) > 0, format.Plural(len(l.Routes), "route")), when(l.Connections > 0, format.Plural(l.Connections, "connection"))+when(l.Streams > 0, " of "+format.Plural(l.Streams, "stream")),
+			when(l.Threads > 0, format.Plural(l.Threads, "thread")), pace),
 		Blocks: []*block{b.loadTotals(l), b.loadLatency(l), loadPercentiles(l.Distribution), loadBuckets(l.Buckets), loadErrors(l), loadTargets(l.Targets),
 			b.routes([]record.Contender{{Routes: l.Routes}}, routesCaption(l.Rate > 0 || l.RateEnd > 0))},
 	})

@@ -1,6 +1,7 @@
 package report
 
 import (
+	"fmt"
 	"maps"
 	"slices"
 	"strconv"
@@ -128,7 +129,11 @@ func describeParams(p record.Params) string {
 	if p.KeepAlive {
 		keepAlive = "keep-alive"
 	}
-	return join(dot, p.Request, when(p.Connections > 0, format.Plural(p.Connections, "connection")+dot+keepAlive),
+	inFlight := format.Plural(p.Connections, "connection")
+	if p.Streams > 1 {
+		inFlight = fmt.Sprintf("%s in flight, %d to an HTTP/2 connection", format.Plural(p.Connections, "request"), p.Streams)
+	}
+	return join(dot, p.Request, when(p.Connections > 0, inFlight+dot+keepAlive),
 		when(p.GOMAXPROCS > 0, "GOMAXPROCS "+itoa(p.GOMAXPROCS)), pairs(p.Vars, "="),
 		when(p.Users > 0, format.Plural(p.Users, "user")), when(p.Poisson, "Poisson arrivals"))
 }

@@ -47,6 +47,10 @@ type Info struct {
 	Versions map[string]string
 	// GoApp says that the app was built by Go.
 	GoApp bool
+	// WorkerPerConnection says that a kept connection holds a worker of the app, and Unpooled that the proxy has no pool for that.
+	WorkerPerConnection, Unpooled bool
+	// Changes are those that were made to a copy of the user's own config.
+	Changes []string
 }
 
 // Detail is what Usage reads. Each includes the CPU.

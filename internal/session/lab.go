@@ -43,7 +43,6 @@ func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
 		return nil, err
 	}
 	info := s.lab.Source.Info()
-	s.run.Host.Engine = info.Name
 	if len(info.Unverified) > 0 {
 		s.Warnings.Add(warning.Unverified.With(info.Name, strings.Join(info.Unverified, "; ")))
 	}

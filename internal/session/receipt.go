@@ -61,7 +61,7 @@ func onlyBuiltIn(s *study.Study) bool {
 	for _, g := range s.Groups {
 		for _, c := range g.Contenders {
 			plain := study.App{Name: c.App.Name, Command: c.App.Command, Speaks: c.App.Speaks, GOMAXPROCS: c.App.GOMAXPROCS}
-			if !builtIn.MatchString(c.App.Command) || !reflect.DeepEqual(c.App, plain) || c.Via.Settings.Template != "" || g.Request.CAFile != "" {
+			if !builtIn.MatchString(c.App.Command) || !reflect.DeepEqual(c.App, plain) || c.Via.Settings.OwnFiles() || g.Request.CAFile != "" {
 				return false
 			}
 		}

@@ -178,6 +178,9 @@ func (s *Session) setGroup(index int, result race.Result) error {
 		s.run.Groups = append(s.run.Groups, record.Group{})
 	}
 	s.run.Groups[index] = result.Group
+	if s.run.Host.Engine != generator.Portable { // a run that needed the costlier one says so
+		s.run.Host.Engine = result.Params.Engine
+	}
 	s.groupWarnings[index] = result.Warnings
 	maps.Copy(s.run.Versions, result.Versions)
 	return s.save()

@@ -5,6 +5,8 @@ import (
 	"maps"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // contenders pairs each app of the document with its vias.
@@ -79,9 +81,9 @@ func (r *reader) viasOf(entry located[appEntry], shared []located[Via]) []locate
 		// Beside other vias, direct means HTTP; an app's own vias may ask for it on another link.
 		vias = slices.DeleteFunc(slices.Clone(shared), func(via located[Via]) bool {
 			anyLink := via.value.Kind == Direct && (app.URL != "" || len(shared) == 1)
-			return !anyLink && !slices.Contains(app.Links(), via.value.Link())
+			return !anyLink && !slices.Contains(app.Links(), via.value.linkTo(app))
 		})
-	case app.URL != "":
+	case app.URL != "" && app.Links()[0] != endpoint.UWSGI:
 		vias = []located[Via]{{entry.at, Via{Name: Direct, Kind: Direct}}}
 	default:
 		for _, via := range app.DefaultVias() {

@@ -1,10 +1,13 @@
 package study
 
 import (
+	"cmp"
 	"fmt"
 	"time"
 
+	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/topology/endpoint"
+	"github.com/servebench/servebench/load"
 )
 
 // FormatVersion is the version of the study file format that this program reads.
@@ -87,15 +90,34 @@ var viaObject = object(
 		pointer(whole(0, maxPool)), func(v *Via) **int { return &v.Settings.Pool }),
 	key("buffering", "Whether the proxy buffers responses.",
 		pointer(onOff), func(v *Via) **bool { return &v.Settings.Buffering }),
-	key("gzip", "Whether the proxy compresses for clients that ask. Default: false.",
+	key("gzip", "Whether the proxy compresses. The generator then asks for that, unless the request has its own Accept-Encoding. Default: false.",
 		onOff, func(v *Via) *bool { return &v.Settings.Gzip }),
+	key("tls", "Whether the proxy ends TLS. Default: false.",
+		onOff, func(v *Via) *bool { return &v.Settings.TLS }),
+	key("http2", "Whether the generator speaks HTTP/2 to the proxy; without tls, by prior knowledge. Default: false.",
+		onOff, func(v *Via) *bool { return &v.Settings.HTTP2 }),
+	key("static", "URL_PREFIX: DIR, for each directory that the proxy serves itself. Under /, what is no file goes to the app.",
+		textMap(checkPrefix, directory), func(v *Via) *map[string]string { return &v.Settings.Static }),
 	key("stock", "For go-proxy: leave httputil.ReverseProxy as it comes.",
 		onOff, func(v *Via) *bool { return &v.Settings.Stock }),
 	key("params", "Extra FastCGI params, such as SCRIPT_FILENAME.",
 		params, func(v *Via) *map[string]string { return &v.Settings.Params }),
 	key("template", "A file with your own nginx config template.",
 		fileText, func(v *Via) *string { return &v.Settings.Template }),
+	key("conf", "For nginx-conf: your own nginx.conf or site file, as it is.",
+		filePath, func(v *Via) *string { return &v.conf().Path }),
+	key("server", "For nginx-conf: the app's server in that file, as NAME, PORT or NAME:PORT.",
+		plainText, func(v *Via) *string { return &v.conf().Server }),
+	key("upstream", "For nginx-conf: the app's upstream in that file, by its name or address.",
+		plainText, func(v *Via) *string { return &v.conf().Upstream }),
+	key("root", "For nginx-conf: the directory that stands for that server's root.",
+		directory, func(v *Via) *string { return &v.conf().Root }),
 )
+
+func (v *Via) conf() *program.Conf {
+	v.Settings.Conf = cmp.Or(v.Settings.Conf, &program.Conf{})
+	return v.Settings.Conf
+}
 
 // viaShape is a via with settings, or a name alone, whose Kind is left to be looked up.
 var viaShape = shape[Via]{
@@ -118,6 +140,13 @@ var viaShape = shape[Via]{
 			if k.text != "name" && k.text != "kind" {
 				r.check(k, via.checkTakes(k.text))
 			}
+		}
+		if conf := via.Settings.Conf; conf != nil && conf.Path == "" {
+			via.Settings.Conf = nil
+		} else if conf != nil && r.err == nil {
+			var err error
+			via, err = via.WithConf(*conf)
+			r.check(n.get("conf"), err)
 		}
 		r.check(n, via.Validate())
 		return via
@@ -164,6 +193,8 @@ var requestFields = []field[Request]{
 		secretText, func(q *Request) *string { return &q.ExpectBody }),
 	key("http2", "Speak HTTP/2.",
 		onOff, func(q *Request) *bool { return &q.HTTP2 }),
+	key("streams", "The requests in flight on one HTTP/2 connection. Other contenders get as many times the connections. Default: 1.",
+		whole(1, load.MaxStreams), func(q *Request) *int { return &q.Streams }),
 	key("insecure", "Accept any TLS certificate.",
 		onOff, func(q *Request) *bool { return &q.Insecure }),
 	key("ca_file", "A PEM file with the certificates to trust.",

@@ -86,7 +86,11 @@ func parse(file, dir string, data []byte, overrides Overrides) (*Study, error) {
 	}
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
 	s.Secrets = r.secrets
-	return s, s.keepVias(overrides.Vias)
+	err := s.keepVias(overrides.Vias)
+	if overrides.Conf != nil && err == nil {
+		s.addVia(*overrides.Conf)
+	}
+	return s, err
 }
 
 func hide(err error, secrets []string) error {

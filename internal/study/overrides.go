@@ -15,7 +15,9 @@ type Overrides struct {
 	Full bool
 	Apps []App
 	// Vias are those of Apps, or else the ones to keep of the file's.
-	Vias                    []string
+	Vias []string
+	// Conf is a via with the user's own config, to add to those.
+	Conf                    *Via
 	Connections, GOMAXPROCS []int
 	Budget                  time.Duration
 	// App and Request change each of those. SetsKeepAlive says that Request leaves none to sweep.
@@ -43,7 +45,11 @@ func (o Overrides) change(doc *document) {
 	for _, app := range o.Apps {
 		entry := appEntry{App: app}
 		for _, name := range o.Vias {
-			entry.vias = append(entry.vias, located[Via]{nowhere, Via{Name: name}})
+			via := Via{Name: name}
+			if name == OwnConf && o.Conf != nil {
+				via = *o.Conf
+			}
+			entry.vias = append(entry.vias, located[Via]{nowhere, via})
 		}
 		doc.name, doc.apps = "apps", append(doc.apps, located[appEntry]{nowhere, entry})
 	}
@@ -74,6 +80,27 @@ func (o Overrides) change(doc *document) {
 		}
 	}
 	doc.requests = requests
+}
+
+// addVia puts each app that speaks its link behind a via too, in place of any of that name. If none does, the first is, to be refused.
+func (s *Study) addVia(via Via) {
+	for i := range s.Groups {
+		g := &s.Groups[i]
+		var all []Contender
+		for j, c := range g.Contenders {
+			if c.Via.Name != via.Name {
+				all = append(all, c)
+			}
+			last := j+1 == len(g.Contenders) || g.Contenders[j+1].App.Name != c.App.Name
+			if last && slices.Contains(c.App.Links(), via.linkTo(c.App)) {
+				all = append(all, Contender{App: c.App, Via: via})
+			}
+		}
+		if !slices.ContainsFunc(all, func(c Contender) bool { return c.Via.Name == via.Name }) {
+			all = append(all, Contender{App: g.Contenders[0].App, Via: via})
+		}
+		g.Contenders = all
+	}
 }
 
 // keepVias keeps the study's contenders that go by the named vias. A kind of

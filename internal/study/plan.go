@@ -6,6 +6,7 @@ import (
 	"cmp"
 	"time"
 
+	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
@@ -66,7 +67,8 @@ const (
 type Group struct {
 	// Name tells the group from the others of its study, such as "c=100 gomaxprocs=1".
 	Name string `json:"name,omitempty"`
-	// Connections is 0 to choose just enough to saturate every contender.
+	// Connections is the requests in flight, or 0 to choose just enough to saturate every contender.
+	// A contender that speaks HTTP/2 gets them on fewer connections, Request.Streams to each.
 	Connections int `json:"connections,omitempty"`
 	// GOMAXPROCS is the swept value, for the record; each App carries its own.
 	// It is 0 when not swept, and AllCPUs for every server CPU.
@@ -135,8 +137,10 @@ type Request struct {
 	// ExpectBody is text that every body must contain.
 	ExpectBody string `json:"expect_body,omitempty"`
 	HTTP2      bool   `json:"http2,omitempty"`
-	Insecure   bool   `json:"insecure,omitempty"`
-	CAFile     string `json:"ca_file,omitempty"`
+	// Streams is how many requests share an HTTP/2 connection.
+	Streams  int    `json:"streams,omitempty"`
+	Insecure bool   `json:"insecure,omitempty"`
+	CAFile   string `json:"ca_file,omitempty"`
 	// Traffic, if set, takes the place of the method, the path and the body.
 	Traffic *Traffic `json:"traffic,omitempty"`
 }
@@ -203,12 +207,19 @@ type Settings struct {
 	Pool      *int  `json:"pool,omitempty"`
 	Buffering *bool `json:"buffering,omitempty"`
 	Gzip      bool  `json:"gzip,omitempty"`
+	// TLS has the proxy end TLS. With HTTP2 it offers that, and the generator speaks it.
+	TLS   bool `json:"tls,omitempty"`
+	HTTP2 bool `json:"http2,omitempty"`
+	// Static has the directories that the proxy serves itself, by the start of their URLs.
+	Static map[string]string `json:"static,omitempty"`
 	// Stock leaves go-proxy's ReverseProxy as it comes.
 	Stock bool `json:"stock,omitempty"`
 	// Params are extra FastCGI params, such as SCRIPT_FILENAME.
 	Params map[string]string `json:"params,omitempty"`
 	// Template is the text of the user's own nginx template.
 	Template string `json:"template,omitempty"`
+	// Conf is the user's own nginx config.
+	Conf *program.Conf `json:"conf,omitempty"`
 }
 
 // Knob is an environment variable of the app, also filled in as {NAME} in its

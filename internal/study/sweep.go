@@ -139,6 +139,7 @@ func (s sweep) groups(base Group, requests []Request) []Group {
 						app.GOMAXPROCS, app.Env = cmp.Or(app.GOMAXPROCS, procs), maps.Clone(app.Env)
 					}
 					g.Name = s.name(g, keepAlive, len(requests) > 1)
+					g.Connections *= max(1, request.Streams)
 					groups = append(groups, g)
 				}
 			}

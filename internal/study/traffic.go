@@ -209,6 +209,7 @@ func (t *Traffic) Into(request *Request) error {
 	s := t.shared
 	request.Traffic, request.HTTP2, request.Insecure = t, request.HTTP2 || s.HTTP2, request.Insecure || s.Insecure
 	request.PerConnection, request.CAFile = cmp.Or(request.PerConnection, s.PerConnection), cmp.Or(request.CAFile, s.CAFile)
+	request.Streams = cmp.Or(request.Streams, s.Streams)
 	if len(s.Params) > 0 {
 		params := maps.Clone(s.Params)
 		maps.Copy(params, request.Params)
@@ -228,4 +229,23 @@ func (t *Traffic) checkVia(via Via) error {
 		return fmt.Errorf("the routes have different params, and %s sends the same for all; give every route the same, or race only the direct via", via.Name)
 	}
 	return nil
+}
+
+// Extremes are what a proxy must allow for the request: its largest body, and whether a header's name has an underscore.
+func (r Request) Extremes() (largestBody int, underscores bool) {
+	look := func(body []byte, header []load.Header) {
+		largestBody = max(largestBody, len(body))
+		underscores = underscores || slices.ContainsFunc(header, func(h load.Header) bool { return strings.Contains(h.Name, "_") })
+	}
+	targets := []load.Target{r.Target()}
+	if r.Traffic != nil && r.Traffic.workload != nil {
+		targets = append(targets, r.Traffic.workload.Routes...)
+	}
+	for _, t := range targets {
+		look(t.Body, t.Header)
+		for _, s := range t.Samples {
+			look(s.Body, s.Header)
+		}
+	}
+	return largestBody, underscores
 }

@@ -146,7 +146,7 @@ func (e routeEntry) target() load.Target {
 
 // ofConnection has the keys that cannot differ between the requests of one connection.
 func (q Request) ofConnection() Request {
-	return Request{PerConnection: q.PerConnection, HTTP2: q.HTTP2, Insecure: q.Insecure, CAFile: q.CAFile}
+	return Request{PerConnection: q.PerConnection, HTTP2: q.HTTP2, Streams: q.Streams, Insecure: q.Insecure, CAFile: q.CAFile}
 }
 
 // environmentTable is a name that no table of the user's can have.
@@ -211,7 +211,7 @@ func (r *reader) describedTraffic(root *node) *Traffic {
 	}
 	for i, each := range slices.Concat(entry.routes, entry.login) {
 		if own := each.value.ofConnection(); !reflect.DeepEqual(own, shared) && (i < len(entry.routes) || !reflect.ValueOf(own).IsZero()) {
-			r.failf(each.at, "requests_per_conn, http2, insecure and ca_file belong to a connection, which all routes share; give every route the same, or use the flags")
+			r.failf(each.at, "requests_per_conn, http2, streams, insecure and ca_file belong to a connection, which all routes share; give every route the same, or use the flags")
 		}
 	}
 	t := r.newTraffic(w)

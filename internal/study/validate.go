@@ -136,6 +136,8 @@ func (r Request) Validate() error {
 		return fmt.Errorf("%q is not a method; give one such as GET or POST", r.Method)
 	case r.ExpectStatus != 0 && (r.ExpectStatus < 200 || r.ExpectStatus > 599):
 		return fmt.Errorf("the expected status is %d; give 200 to 599", r.ExpectStatus)
+	case r.Streams < 0 || r.Streams > load.MaxStreams:
+		return fmt.Errorf("%d streams cannot share a connection; give 1 to %d", r.Streams, load.MaxStreams)
 	case r.Timeout < 0 || r.PerConnection < 0:
 		return errors.New("the timeout and the requests a connection cannot be negative")
 	}

@@ -4,6 +4,8 @@ import (
 	"errors"
 	"fmt"
 	"maps"
+	"path"
+	"regexp"
 	"slices"
 	"strconv"
 	"strings"
@@ -15,6 +17,9 @@ import (
 
 // Direct is the kind of via that has no proxy.
 const Direct = "direct"
+
+// OwnConf is the kind of via that runs the user's own nginx config.
+const OwnConf = "nginx-conf"
 
 // Limits on a via's settings.
 const (
@@ -60,7 +65,27 @@ func (v Via) kind() program.Via {
 }
 
 // Link is the link on which the via reaches the app.
-func (v Via) Link() endpoint.Link { return v.kind().Link }
+func (v Via) Link() endpoint.Link {
+	if v.Settings.Conf != nil {
+		return v.Settings.Conf.Link
+	}
+	return v.kind().Link
+}
+
+// linkTo is Link, but the user's own config is pointed at either kind of socket, as the app needs.
+func (v Via) linkTo(a App) endpoint.Link {
+	if link := v.Link(); v.Kind == OwnConf && !slices.Contains(a.Links(), link) && slices.Contains(a.Links(), link.Twin()) {
+		return link.Twin()
+	}
+	return v.Link()
+}
+
+// WithConf is the via with the user's own config read, as that names it.
+func (v Via) WithConf(conf program.Conf) (_ Via, err error) {
+	_, proxy := programs.Via(OwnConf)
+	v.Settings.Conf, err = proxy.ReadConf(conf)
+	return v, err
+}
 
 // Takes reports whether the via acts on the setting with that key.
 func (v Via) Takes(key string) bool {
@@ -81,6 +106,9 @@ func (v Via) Validate() error {
 			return err
 		}
 	}
+	if v.Kind == OwnConf && v.Settings.Conf == nil {
+		return errors.New("nginx-conf needs your config; give it with --nginx-conf FILE, or with the key conf")
+	}
 	return v.Settings.validate()
 }
 
@@ -97,10 +125,10 @@ func (v Via) checkTakes(key string) error {
 
 // SettingKeys are the keys of a via's settings, as a study file spells them.
 func SettingKeys() []string {
-	return []string{"workers", "pool", "buffering", "gzip", "stock", "params", "template"}
+	return []string{"workers", "pool", "buffering", "gzip", "tls", "http2", "static", "stock", "params", "template"}
 }
 
-// Set changes one setting, by its key in a study file. A value for params is
+// Set changes one setting, by its key in a study file. A value for params or static is
 // NAME=VALUE, and one for template is the template's text. Copies of s are not affected.
 func (s *Settings) Set(key, value string) error {
 	next := *s
@@ -118,14 +146,14 @@ func (s *Settings) Set(key, value string) error {
 		next.Gzip, err = parseSwitch(value)
 	case "stock":
 		next.Stock, err = parseSwitch(value)
+	case "tls":
+		next.TLS, err = parseSwitch(value)
+	case "http2":
+		next.HTTP2, err = parseSwitch(value)
 	case "params":
-		name, text, ok := strings.Cut(value, "=")
-		if !ok {
-			err = fmt.Errorf("%q is not NAME=VALUE", value)
-		}
-		next.Params = map[string]string{}
-		maps.Copy(next.Params, s.Params)
-		next.Params[name] = text
+		next.Params, err = withEntry(s.Params, value)
+	case "static":
+		next.Static, err = withEntry(s.Static, value)
 	case "template":
 		next.Template = value
 	default:
@@ -138,8 +166,18 @@ func (s *Settings) Set(key, value string) error {
 	return nil
 }
 
-// Values has the settings that differ from the default, by key. Each FastCGI
-// param has its own, such as params.SCRIPT_FILENAME.
+func withEntry(entries map[string]string, entry string) (map[string]string, error) {
+	name, value, ok := strings.Cut(entry, "=")
+	if !ok {
+		return nil, fmt.Errorf("%q is not NAME=VALUE", entry)
+	}
+	entries = maps.Collect(maps.All(entries))
+	entries[name] = value
+	return entries, nil
+}
+
+// Values has the settings that differ from the default, by key. Each entry of
+// params and static has its own, such as params.SCRIPT_FILENAME.
 func (s Settings) Values() map[string]string {
 	values := map[string]string{}
 	if s.Workers != 0 {
@@ -151,11 +189,16 @@ func (s Settings) Values() map[string]string {
 	if s.Buffering != nil {
 		values["buffering"] = strconv.FormatBool(*s.Buffering)
 	}
-	if s.Gzip {
-		values["gzip"] = "true"
+	for key, on := range map[string]bool{"gzip": s.Gzip, "tls": s.TLS, "http2": s.HTTP2, "stock": s.Stock} {
+		if on {
+			values[key] = "true"
+		}
 	}
-	if s.Stock {
-		values["stock"] = "true"
+	if s.Conf != nil {
+		values["conf"] = s.Conf.Path
+	}
+	for prefix, dir := range s.Static {
+		values["static."+prefix] = dir
 	}
 	if s.Template != "" {
 		values["template"] = s.Template
@@ -165,6 +208,9 @@ func (s Settings) Values() map[string]string {
 	}
 	return values
 }
+
+// OwnFiles says that the settings name files of the user's.
+func (s Settings) OwnFiles() bool { return s.Template != "" || s.Conf != nil || len(s.Static) > 0 }
 
 func (s Settings) validate() error {
 	switch {
@@ -180,12 +226,31 @@ func (s Settings) validate() error {
 			return err
 		}
 	}
+	seen := map[string]bool{}
+	for _, prefix := range slices.Sorted(maps.Keys(s.Static)) {
+		if err := checkPrefix(prefix); err != nil {
+			return err
+		}
+		if seen[path.Clean(prefix)] {
+			return fmt.Errorf("static has %s twice; keep one", prefix)
+		}
+		seen[path.Clean(prefix)] = true
+	}
 	return nil
 }
 
-// Links names the four links.
+var urlPrefix = regexp.MustCompile(`^/(\.?[\w~-][\w.~-]*(/|$))*$`)
+
+func checkPrefix(prefix string) error {
+	if !urlPrefix.MatchString(prefix) {
+		return fmt.Errorf("%.60q cannot start the URLs of static files; give a plain path such as /static/", prefix)
+	}
+	return nil
+}
+
+// Links names the links.
 func Links() []string {
-	return []string{string(endpoint.HTTP), string(endpoint.HTTPUnix), string(endpoint.FCGI), string(endpoint.FCGIUnix)}
+	return []string{string(endpoint.HTTP), string(endpoint.HTTPUnix), string(endpoint.FCGI), string(endpoint.FCGIUnix), string(endpoint.UWSGI)}
 }
 
 // ParseLink reads the name of a link.
@@ -205,11 +270,13 @@ func (a App) Links() []endpoint.Link {
 	return orElse(a.Speaks, endpoint.HTTP)
 }
 
-// Link is the link that the app listens on. The generator speaks all four, so
-// direct reaches an app without HTTP on the first link that it has.
+// Link is the link that the app listens on. Direct reaches an app without
+// HTTP on the first of its links that the generator speaks.
 func (c Contender) Link() endpoint.Link {
-	if links := c.App.Links(); c.Via.Kind == Direct && !slices.Contains(links, endpoint.HTTP) {
-		return links[0]
+	links := c.App.Links()
+	spoken := slices.IndexFunc(links, func(link endpoint.Link) bool { return link != endpoint.UWSGI })
+	if c.Via.Kind == Direct && spoken >= 0 && !slices.Contains(links, endpoint.HTTP) {
+		return links[spoken]
 	}
-	return c.Via.Link()
+	return c.Via.linkTo(c.App)
 }

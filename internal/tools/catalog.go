@@ -40,6 +40,8 @@ var catalog = slices.Concat(ofProxies, ofServices, []tool{
 			Apt: []string{"nginx", "libnginx-mod-http-lua", "libnginx-mod-http-ndk", "lua-resty-core", "lua-resty-lrucache"}}},
 	{Name: "nginx-current", File: "nginx", VersionFlag: "-v",
 		Bundle: &bundle{Name: "nginx-current", Conda: "nginx>=1.29.7", Brew: "nginx", Apt: []string{"nginx"}, Newest: true}},
+	{Name: "caddy-current", File: "caddy", VersionFlag: "version",
+		Bundle: &bundle{Name: "caddy-current", Conda: "caddy>=2.11", Brew: "caddy", Apt: []string{"caddy"}, Newest: true}},
 	{Name: "g++", Bundle: gcc, Aliases: []string{"c++", "clang++"}, Launcher: launcher("gcc.sh")},
 	{Name: "gcc", Bundle: gcc, Launcher: launcher("gcc.sh")},
 	{Name: "go", VersionFlag: "version", Bundle: &bundle{Name: "go", Conda: "go-nocgo", Brew: "go"}},
@@ -50,8 +52,12 @@ var catalog = slices.Concat(ofProxies, ofServices, []tool{
 	{Name: "vegeta", VersionFlag: "-version", Versionless: true,
 		Bundle: &bundle{Name: "vegeta", Go: "github.com/tsenart/vegeta/v12@v12.13.0", Brew: "vegeta"}},
 
+	{Name: "h2load", Bundle: &bundle{Name: "h2load", Apt: []string{"nghttp2-client"}, Brew: "nghttp2"}},
+
+	{Name: "uwsgi", Bundle: &bundle{Name: "uwsgi", Conda: "uwsgi", Brew: "uwsgi"}},
 	{Name: "php-fpm", File: "php-fpm*", Aliases: []string{"php-fpm8.4", "php-fpm8.3", "php-fpm8.2", "php-fpm8.1"},
 		Bundle: &bundle{Name: "php-fpm", Apt: []string{"php-fpm"}, Conda: "php", Brew: "php"}},
+	{Name: "systemd", Dir: "lib/systemd", Aliases: []string{"/lib/systemd/systemd"}, Launcher: launcher("systemd.sh"), Bundle: &bundle{Name: "systemd", Apt: []string{"systemd"}}},
 	{Name: "cgi-fcgi", Versionless: true, Bundle: &bundle{Name: "cgi-fcgi", Apt: []string{"libfcgi-bin"}, Brew: "fcgi"}},
 	{Name: "sshd", VersionFlag: "-V", Launcher: launcher("sshd.sh"),
 		Bundle: &bundle{Name: "sshd", Apt: []string{"openssh-server"}, Conda: "openssh", Brew: "openssh"}},
@@ -86,7 +92,7 @@ var groups = map[string][]string{
 	// Scripts rely on Debian's packages being enough for this group.
 	"suites":  {"nginx", "nginx-lua", "caddy", "haproxy", "mariadbd", "mariadb-install-db", "mariadb", "g++", "go"},
 	"drivers": {"wrk", "ab", "vegeta"},
-	"test": {"suites", "proxies", "services", "drivers", "nginx-current", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
+	"test": {"suites", "proxies", "services", "drivers", "nginx-current", "caddy-current", "uwsgi", "systemd", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
 		"chromium", "python3", "java", "javac", "node", "benchstat", "actionlint"},
 	"lint": {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
 }

@@ -42,6 +42,16 @@ func BinDir() (string, error) {
 	return filepath.Join(cache, "bin"), nil
 }
 
+// Unpacked is the directory of the package that a program in the cache came in, or empty for any other program.
+func Unpacked(path string) string {
+	bin, err := BinDir()
+	t := lookup(filepath.Base(path))
+	if err != nil || filepath.Dir(path) != bin || t.Bundle == nil {
+		return ""
+	}
+	return filepath.Join(filepath.Dir(bin), "pkg", t.Bundle.Name)
+}
+
 // Find returns the path of a program, from PATH or else from the cache.
 // The error is a *MissingError.
 func Find(name string) (string, error) {

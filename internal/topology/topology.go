@@ -45,9 +45,9 @@ type Topology struct {
 	Tiers []Tier
 	// Running is where the app listens, if it was given by URL.
 	Running endpoint.Endpoint
-	// Proxy is nil if there is none. TLS says that it ends TLS.
-	Proxy *program.Proxy
-	TLS   bool
+	// Proxy is nil if there is none. TLS says that it ends TLS, and HTTP2 that the generator speaks that.
+	Proxy      *program.Proxy
+	TLS, HTTP2 bool
 	// Settings are the proxy's. Those that the via does not take stay unset.
 	Settings study.Settings
 	// Tools are the programs without which the contender is skipped.
@@ -57,7 +57,7 @@ type Topology struct {
 // Tier is one program on the way of a request.
 type Tier struct {
 	Name, Program string
-	// Link is how the tier is reached: one of the four links, https, a service's protocol, or tcp.
+	// Link is how the tier is reached: a link, https, a service's protocol, or tcp.
 	Link string
 	// A service's tier has the Service, and its Kind unless it is the user's command.
 	Service *study.Service
@@ -70,12 +70,14 @@ func Resolve(c study.Contender, under Load) Topology {
 	t.Running, _ = endpoint.Parse(c.App.URL) // most apps have none
 	t.Connections, t.Cores = cmp.Or(under.Connections, usualConnections), max(1, under.Cores)
 	t.Request.Path = cmp.Or(t.Request.Path, t.Running.Path)
-	if !c.Link().FastCGI() {
+	if !c.Link().CGI() {
 		t.Request.Params = nil
 	}
+	conf := cmp.Or(c.Via.Settings.Conf, &program.Conf{})
+	t.HTTP2 = t.Request.HTTP2 || c.Via.Settings.HTTP2 || conf.HTTP2
 	if via, proxy := programs.Via(c.Via.Kind); proxy != nil {
-		t.Proxy, t.TLS = proxy, via.TLS
-		t.Tiers = append(t.Tiers, Tier{Name: ProxyTier, Program: proxy.Name, Link: linkName(endpoint.HTTP, via.TLS)})
+		t.Proxy, t.TLS = proxy, via.TLS || c.Via.Settings.TLS || conf.TLS
+		t.Tiers = append(t.Tiers, Tier{Name: ProxyTier, Program: proxy.Name, Link: linkName(endpoint.HTTP, t.TLS)})
 		t.Tools = append(t.Tools, program.Names(proxy.Tools)...)
 		t.fillSettings()
 	}
@@ -135,8 +137,23 @@ func (t Topology) ClientRequest() study.Request {
 	if t.Proxy != nil {
 		t.Request.Params = nil
 	}
+	t.Request.HTTP2 = t.HTTP2
+	// A proxy compresses only for a client that asks.
+	if t.Settings.Gzip && !t.sends("Accept-Encoding") {
+		t.Request.Headers = append(slices.Clone(t.Request.Headers), "Accept-Encoding: gzip")
+	}
 	return t.Request
 }
+
+func (t Topology) sends(name string) bool {
+	return slices.ContainsFunc(t.Request.Headers, func(line string) bool {
+		header, _ := load.ParseHeader(line)
+		return strings.EqualFold(header.Name, name)
+	})
+}
+
+// FrontTLS says that the generator speaks TLS.
+func (t Topology) FrontTLS() bool { return t.TLS || t.Proxy == nil && t.Running.TLS() }
 
 // Spec describes the proxy between two endpoints. The caller adds what depends on the machine.
 func (t Topology) Spec(front, app endpoint.Endpoint) program.Spec {
@@ -144,13 +161,18 @@ func (t Topology) Spec(front, app endpoint.Endpoint) program.Spec {
 	app.User = ""
 	spec := program.Spec{
 		Listen: front, App: app, Connections: t.Connections, Workers: s.Workers, Pool: *cmp.Or(s.Pool, new(0)),
-		Buffering: s.Buffering == nil || *s.Buffering, Gzip: s.Gzip, Stock: s.Stock, Params: s.Params, Template: s.Template,
+		Buffering: s.Buffering == nil || *s.Buffering, Gzip: s.Gzip, Stock: s.Stock, Params: s.Params, Template: s.Template, Conf: s.Conf,
 	}
+	// A kind of via that is named for TLS always offers HTTP/2.
+	via, _ := programs.Via(t.Via.Kind)
+	spec.HTTP2 = t.HTTP2 || via.TLS
+	withSlash := func(text string) string { return strings.TrimSuffix(text, "/") + "/" }
+	for prefix, dir := range s.Static {
+		spec.Static = append(spec.Static, program.Files{Prefix: withSlash(prefix), Dir: withSlash(dir)})
+	}
+	slices.SortFunc(spec.Static, func(a, b program.Files) int { return strings.Compare(b.Prefix, a.Prefix) })
 	// An app that was given by URL expects its own name, unless the user chose a Host.
-	if !slices.ContainsFunc(t.Request.Headers, func(line string) bool {
-		header, _ := load.ParseHeader(line)
-		return strings.EqualFold(header.Name, "Host")
-	}) {
+	if !t.sends("Host") {
 		spec.Host = app.Host
 	}
 	return spec
@@ -170,7 +192,7 @@ func (t Topology) CheckProxy(build string) error {
 	}
 	plan, err := t.SamplePlan(build)
 	for name := range t.Request.Params {
-		if err == nil && !strings.Contains(plan.Config, name) {
+		if err == nil && t.Settings.Conf == nil && !strings.Contains(plan.Config, name) {
 			err = fmt.Errorf("the template of %s does not pass on the request's param %s; add a line for it, or for each of {{.Params}}", t.Via.Name, name)
 		}
 	}

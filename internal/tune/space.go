@@ -108,7 +108,7 @@ func (s *Space) startFrom(c study.Contender, from []string) error {
 		if !ok {
 			return fmt.Errorf("%.60q is not KEY=VALUE, such as pool=0", setting)
 		}
-		name, err := s.dimensionName(key, []string{"gzip", "stock"})
+		name, err := s.dimensionName(key, []string{"gzip", "tls", "http2", "stock"})
 		if err != nil {
 			return err
 		}
@@ -164,8 +164,8 @@ func (s *Space) relink(old study.Via, kind string) (study.Via, error) {
 		via.Settings.Params = s.vias[i].Settings.Params
 	}
 	for key, value := range old.Settings.Values() {
-		if param, ok := strings.CutPrefix(key, "params."); ok {
-			key, value = "params", param+"="+value
+		if setting, entry, ok := strings.Cut(key, "."); ok {
+			key, value = setting, entry+"="+value
 		}
 		if via.Takes(key) {
 			err = cmp.Or(err, via.Settings.Set(key, value))
@@ -182,13 +182,14 @@ func (s *Space) findVias() {
 		return topology.Resolve(study.Contender{App: s.start.App, Via: via}, topology.Load{})
 	}
 	start := resolve(s.start.Via)
-	if start.Via.Settings.Template != "" {
+	if start.Via.Settings.Template != "" || start.Via.Kind == study.OwnConf {
 		return
 	}
 	add := func(via study.Via) {
 		listed := slices.ContainsFunc(s.vias, func(v study.Via) bool { return v.Kind == via.Kind })
-		if !listed && via.Kind != start.Via.Kind && via.Kind != study.Direct && resolve(via).TLS == start.TLS &&
-			slices.Contains(start.App.Links(), via.Link()) && (via.Takes("gzip") || !start.Via.Settings.Gzip) {
+		relinked, _ := s.relink(start.Via, via.Kind)
+		if !listed && !slices.Contains([]string{start.Via.Kind, study.Direct, study.OwnConf}, via.Kind) &&
+			slices.Contains(start.App.Links(), via.Link()) && sameFront(start, resolve(relinked)) {
 			s.vias = append(s.vias, via)
 		}
 	}
@@ -202,6 +203,11 @@ func (s *Space) findVias() {
 			add(via)
 		}
 	}
+}
+
+// sameFront says that clients would be served alike.
+func sameFront(a, b topology.Topology) bool {
+	return a.TLS == b.TLS && a.HTTP2 == b.HTTP2 && a.Settings.Gzip == b.Settings.Gzip && maps.Equal(a.Settings.Static, b.Settings.Static)
 }
 
 // contender is the start with changes. It is an error if they do not go together.

@@ -56,6 +56,11 @@ var (
 		"so pinning and the CPU and memory figures do not cover it; run it directly to have them")
 	NoUpstreamKeepalive = listed("no-upstream-keepalive", "The proxy opens a new connection to the app for most requests, which costs much throughput. "+
 		"Give it an upstream pool (in nginx, 'keepalive N'), and see that the app keeps connections open.")
+	Unpooled = listed("unpooled", "Each kept connection holds one of the app's workers, as in php-fpm, so the proxy was raced without a pool, and is exported so. "+
+		"To say that yourself, give the via pool: 0.")
+	Uncompressed   = listed("uncompressed", "The via has gzip, and its answer is not compressed. The request's Accept-Encoding must allow gzip, and a proxy may pass some types and statuses by.")
+	UnlikeGzip     = listed("unlike-settings", "%s compresses at a level of its own, and the other proxies at level 1. Read the bytes beside the CPU.")
+	UnlikePool     = listed("unlike-settings", "The pool of %s is each worker's, and that of the others is a total, so its %d workers may keep %d connections. Divide its pool by its workers.")
 	ListenOverflow = listed("listen-overflow", "A listen queue overflowed, so connections were dropped or delayed. "+
 		"Raise the server's backlog and net.core.somaxconn (--kernel tuned does the latter), or lower -c.")
 	Starved    = listed("starved", "Up to %d of %d connections got no answer while others did. Raise the server's connection limit, or lower -c.")
@@ -81,7 +86,7 @@ var (
 	Redirect    = listed("redirect", "The answer is a %d redirect%s, and the redirect is what was measured. Give the final --path, or credentials with -H.")
 	BodyChanges = listed("body-changes", "The body changes between requests, so an error that fits what varies would pass. Each response was checked for %s. "+
 		"To check for a text in every body, pass --expect-body.")
-	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. See that any login holds; or give the route its final path, or its expect_status.")
+	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. Give the route its final path, or its expect_status; if it needs a login, see that one holds.")
 	LooseRoute     = listed("body-changes", "The route %s gives bodies with little in common, so an error with a good status may pass. Split it, or give it an expect_body.")
 	AppsDiffer     = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
 	HeadersDiffer  = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")

@@ -21,6 +21,10 @@ apps:
       - {kind: haproxy-http, workers: 2, pool: 0, gzip: on}
       - {kind: traefik-http, workers: 2, pool: 0, gzip: on}
       - {kind: go-proxy, stock: true}
+      - {name: nginx-front, kind: nginx-http, tls: on, http2: on}
+      - {name: caddy-front, kind: caddy-http, tls: on, http2: on}
+      - {name: haproxy-front, kind: haproxy-http, tls: on, http2: on}
+      - {name: traefik-front, kind: traefik-http, tls: on, http2: on}
   - name: shop
     command: "cd {dir} && LISTEN={listen} {servebench} app hello"
     env: {DSN: "{db.dsn}", REGION: 100% "north", API_KEY: not-a-real-key}

@@ -14,10 +14,10 @@ import (
 
 // Proxy is Caddy.
 var Proxy = &program.Proxy{
-	Name: "caddy", Plan: plan,
+	Name: "caddy", BuildFlags: []string{"version"}, Plan: plan, Replays: true,
 	Vias: []program.Via{
-		{Name: "caddy-http", Link: endpoint.HTTP, Settings: "workers pool buffering gzip"},
-		{Name: "caddy-fcgi", Link: endpoint.FCGI, Settings: "workers buffering gzip params"},
+		{Name: "caddy-http", Link: endpoint.HTTP, Settings: "workers pool buffering gzip tls http2 static"},
+		{Name: "caddy-fcgi", Link: endpoint.FCGI, Settings: "workers buffering gzip tls http2 static params"},
 	},
 	Tools: []program.Tool{{Name: "caddy", VersionFlag: "version", Bundle: &program.Bundle{Name: "caddy", Apt: []string{"caddy"}, Conda: "caddy", Brew: "caddy"}}},
 }
@@ -26,12 +26,33 @@ var Proxy = &program.Proxy{
 var text string
 
 var caddyfile = program.Template{Name: "Caddyfile", Text: text, Quote: quote, Values: map[string][2]string{
-	"appIdle":  {"1h", "60s"},
-	"encoding": {"{\n\t\tgzip\n\t\tminimum_length 1\n\t}", "gzip"},
+	"leastGzip": {"1", "256"},
 }}
 
+// site is what the template reads.
+type site struct {
+	program.Spec
+	BuffersRequests bool
+}
+
+// Addresses are those of a site block.
+func (s site) Addresses(scheme string, port int) string {
+	if len(s.Domains) == 0 {
+		return fmt.Sprintf("%s://:%d", scheme, port)
+	}
+	var all []string
+	for _, name := range s.Domains {
+		all = append(all, fmt.Sprintf("%s://%s:%d", scheme, name, port))
+	}
+	return strings.Join(all, ", ")
+}
+
 func plan(s program.Spec) (program.Plan, error) {
-	p, err := caddyfile.Plan(s.Production, s)
+	buffers := s.AtLeast(2, 6, 3)
+	p, err := caddyfile.Plan(s.Production, site{s, buffers})
+	if s.App.FastCGI() && !buffers {
+		p.Notes = append(p.Notes, fmt.Sprintf("This is for Caddy 2.6. A later one refuses a chunked upload unless reverse_proxy has 'request_buffers %dMiB'.", s.LargestBody))
+	}
 	p.Argv = []string{s.Program, "run", "--adapter", "caddyfile", "--config", filepath.Join(s.Dir, p.ConfigName)}
 	// Caddy saves its config and its state under the user's home unless told otherwise.
 	p.Env = []string{"XDG_CONFIG_HOME=" + s.Dir, "XDG_DATA_HOME=" + s.Dir, "GOMAXPROCS=" + strconv.Itoa(s.Workers)}

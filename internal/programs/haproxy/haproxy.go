@@ -18,8 +18,8 @@ import (
 
 // Proxy is HAProxy.
 var Proxy = &program.Proxy{
-	Name: "haproxy", BuildFlags: []string{"-vv"}, Plan: plan, DefaultWorkerLimit: groupThreads,
-	Vias:  []program.Via{{Name: "haproxy-http", Link: endpoint.HTTP, Settings: "workers pool gzip"}},
+	Name: "haproxy", BuildFlags: []string{"-vv"}, Plan: plan, DefaultWorkerLimit: groupThreads, FirstRequestConnects: true,
+	Vias:  []program.Via{{Name: "haproxy-http", Link: endpoint.HTTP, Settings: "workers pool gzip tls http2"}},
 	Tools: []program.Tool{{Name: "haproxy", VersionFlag: "-v", Bundle: &program.Bundle{Name: "haproxy", Apt: []string{"haproxy"}, Conda: "haproxy", Brew: "haproxy"}}},
 }
 
@@ -30,13 +30,15 @@ var config = program.Template{Name: "haproxy.cfg", Text: text, Quote: quote, Val
 	"connect":    {"10s", "5s"},
 	"silence":    {"1h", "60s"},
 	"clientIdle": {"1h", "75s"},
-	"appIdle":    {"1h", "30s"},
 	"verify":     {"none", "required ca-file @system-ca"},
 }}
 
 // groupThreads is the most threads in a group, one for each bit of a word.
 // HAProxy 2.6 has a single group.
 const groupThreads = 64
+
+// purges empty a pool of a few hundred connections, since each closes half.
+const purges = 10
 
 var maxThreads = regexp.MustCompile(`MAX_THREADS=(\d+)`)
 
@@ -52,13 +54,14 @@ func plan(s program.Spec) (program.Plan, error) {
 	// Each thread has a poller, and a pipe that wakes it.
 	const reserved, perThread = 200, 3
 	maxConn := min(4*s.Sockets(), (s.OpenFiles-reserved-perThread*s.Workers)/2)
-	if s.Production { // whose Connections have that room already
-		maxConn = s.Sockets()
-	}
 	p, err := config.Plan(s.Production, struct {
 		program.Spec
 		MaxConn, ThreadGroups int
-	}{s, maxConn, (s.Workers + groupThreads - 1) / groupThreads})
+		PurgeDelay            int64 // in milliseconds
+	}{s, maxConn, (s.Workers + groupThreads - 1) / groupThreads, s.AppIdle.Milliseconds() / purges})
+	if s.Production && s.TLS() {
+		p.Notes = append(p.Notes, fmt.Sprintf("HAProxy looks for the key beside the certificate: ln -s %s %s.key", s.Key, s.Certificate))
+	}
 	p.Argv = []string{s.Program, "-db", "-f", filepath.Join(s.Dir, p.ConfigName)}
 	p.Opened = func() (int64, error) { return opened(s.Control) }
 	p.Install, p.Apply = "/etc/haproxy/haproxy.cfg", "haproxy -c -f /etc/haproxy/haproxy.cfg && systemctl reload-or-restart haproxy"

@@ -4,57 +4,12 @@ import (
 	"fmt"
 	"os"
 	"os/user"
-	"regexp"
 	"slices"
 	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/programs/program"
 )
-
-// directive is a statement or a block of a config, by its offsets.
-type directive struct {
-	name       string
-	start, end int
-	// inside has a block's directives, and is nil for a statement.
-	inside []directive
-}
-
-// token is a comment, a quoted word, a mark, or a bare word.
-var token = regexp.MustCompile(`(?s)#[^\n]*|"(?:[^"\\]|\\.)*"|'(?:[^'\\]|\\.)*'|[;{}]|(?:\$\{|\\.|[^\s;{])+`)
-
-// outline finds the directives. It judges nothing: nginx reports a bad config.
-func outline(config string) []directive {
-	open := []directive{{}}
-	var current directive
-	for _, at := range token.FindAllStringIndex(config, -1) {
-		switch word := config[at[0]:at[1]]; {
-		case word[0] == '#':
-		case word == "{":
-			current.inside = []directive{}
-			open, current = append(open, current), directive{}
-		case word == ";" || word == "}":
-			if word == "}" && len(open) > 1 {
-				current, open = open[len(open)-1], open[:len(open)-1]
-			}
-			if current.name != "" {
-				current.end = at[1]
-				open[len(open)-1].inside = append(open[len(open)-1].inside, current)
-			}
-			current = directive{}
-		case current.name == "":
-			current = directive{name: word, start: at[0]}
-		}
-	}
-	return open[0].inside
-}
-
-func find(directives []directive, name string) (directive, bool) {
-	if i := slices.IndexFunc(directives, func(d directive) bool { return d.name == name }); i >= 0 {
-		return directives[i], true
-	}
-	return directive{}, false
-}
 
 // ours are the directives that would take nginx, or its files, out of our hands.
 var ours = []string{"daemon", "pid", "user", "worker_cpu_affinity"}

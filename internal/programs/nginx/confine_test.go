@@ -55,7 +55,7 @@ func TestVersionsCompareByNumber(t *testing.T) {
 		"nginx version: nginx/1.9.15": false, "nginx version: nginx/1.25.0 (Ubuntu)": false,
 		"nginx version: openresty/1.25.3.1": true, "nginx version: nginx/1.25.1": true, "": true,
 	} {
-		if atLeast(build, 1, 25, 1) != want {
+		if (program.Spec{BuildInfo: build}).AtLeast(1, 25, 1) != want {
 			t.Errorf("%q: want %v", build, want)
 		}
 	}

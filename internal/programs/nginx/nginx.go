@@ -1,8 +1,7 @@
-// Package nginx describes nginx, with our template or the user's.
+// Package nginx describes nginx, with our template, the user's, or a config of the user's as it is.
 package nginx
 
 import (
-	"cmp"
 	_ "embed"
 	"errors"
 	"fmt"
@@ -17,17 +16,20 @@ import (
 	"github.com/servebench/servebench/internal/warning"
 )
 
-const settings = "workers pool buffering gzip template"
+const settings = "workers pool buffering gzip tls http2 static template"
 
 // Proxy is nginx.
 var Proxy = &program.Proxy{
-	Name: "nginx", BuildFlags: []string{"-V"}, Plan: plan,
+	Name: "nginx", BuildFlags: []string{"-V"}, Plan: plan, ReadConf: readConf, PoolPerWorker: true, Sites: true,
 	Vias: []program.Via{
 		{Name: "nginx-http", Link: endpoint.HTTP, Settings: settings, Default: true},
 		{Name: "nginx-http-unix", Link: endpoint.HTTPUnix, Settings: settings, Default: true},
 		{Name: "nginx-fcgi", Link: endpoint.FCGI, Settings: settings + " params", Default: true},
 		{Name: "nginx-fcgi-unix", Link: endpoint.FCGIUnix, Settings: settings + " params", Default: true},
-		{Name: "nginx-tls", Link: endpoint.HTTP, Settings: settings, TLS: true},
+		{Name: "nginx-tls", Link: endpoint.HTTP, Settings: strings.Replace(settings, " tls", "", 1), TLS: true},
+		// nginx keeps no connection to a uwsgi app.
+		{Name: "nginx-uwsgi", Link: endpoint.UWSGI, Settings: strings.Replace(settings, " pool", "", 1) + " params", Default: true},
+		{Name: "nginx-conf", Link: endpoint.HTTP, Settings: "conf server upstream root"},
 	},
 	Tools: []program.Tool{{Name: "nginx", VersionFlag: "-v", Bundle: &program.Bundle{Name: "nginx", Apt: []string{"nginx"}, Conda: "nginx", Brew: "nginx"}}},
 	Symptoms: []program.Symptom{
@@ -45,10 +47,8 @@ var text string
 var stock = program.Template{Name: "nginx.conf", Text: text, Values: map[string][2]string{
 	"clientIdle":     {"1h", "75s"},
 	"clientRequests": {"1000000000", "10000"},
-	"appIdle":        {"1h", "60s"},
 	"appRequests":    {"1000000000", "100000"},
 	"appSilence":     {"1h", "60s"},
-	"largestBody":    {"0", "10m"},
 	"bodyInMemory":   {"1m", "128k"},
 	"tlsSessions":    {"1m", "10m"},
 	"gzipFrom":       {"1", "256"},
@@ -63,13 +63,13 @@ func plan(s program.Spec) (program.Plan, error) {
 	if s.Certificate != "" && strings.Contains(s.Dir, "$") {
 		return program.Plan{}, fmt.Errorf("nginx cannot use a certificate in %s, whose name has a $; set TMPDIR to another directory", s.Dir)
 	}
-	p, err := render(s)
+	p, err := inLab(s)
 	if err != nil {
-		return p, fmt.Errorf("nginx template: %w", err)
+		return p, err
 	}
 	config, counts := confine(p.Config, s)
 	p.Config, p.Argv = config, []string{s.Program, "-p", s.Dir + "/", "-c", filepath.Join(s.Dir, p.ConfigName)}
-	if atLeast(s.BuildInfo, 1, 19, 5) {
+	if s.AtLeast(1, 19, 5) {
 		p.Argv = append(p.Argv, "-e", "stderr")
 	}
 	if counts {
@@ -78,35 +78,34 @@ func plan(s program.Spec) (program.Plan, error) {
 	return p, nil
 }
 
-var httpBlock = regexp.MustCompile(`(?m)^\s*http\s*\{`)
-
-func planProduction(s program.Spec) (program.Plan, error) {
-	// The directive for HTTP/2 depends on the version; the oldest form works in all.
-	s.Dir, s.BuildInfo = "/var/cache/nginx", "version: nginx/"+cmp.Or(s.Version, "1.22.0")+" http_v2_module"
-	p, err := render(s)
-	p.Install, p.Apply = "/etc/nginx/conf.d/"+s.Name+".conf", "nginx -t && systemctl reload-or-restart nginx"
-	inside := 0
-	if at := httpBlock.FindStringIndex(p.Config); at != nil {
-		inside, p.Install = at[1], "/etc/nginx/nginx.conf"
+// inLab has the config that is to be raced. Whatever the user wrote is made to keep to the lab.
+func inLab(s program.Spec) (p program.Plan, err error) {
+	if s.Conf != nil {
+		p = program.Plan{ConfigName: stock.Name, Config: whole(s.Conf.Text)}
+	} else if p, err = render(s); err != nil {
+		return p, fmt.Errorf("nginx template: %w", err)
+	} else if s.Template == "" {
+		return p, nil
 	}
-	if strings.Contains(p.Config, "${"+dollar+"}") {
-		p.Config = p.Config[:inside] + "\n    geo $" + dollar + ` { default "$"; }  # nginx has no escape for a dollar sign` + "\n" + p.Config[inside:]
+	var included, aimed, moved []string
+	// Without a program, as in a dry run, there are no stock files to look for.
+	if s.Program != "" {
+		p.Config, included, err = inline(p.Config, s)
 	}
-	if s.Template != "" {
-		p.Notes = append(p.Notes, "nginx.conf is your own template, filled in. Check its timeouts, limits and paths for production.")
+	if err == nil && s.Conf != nil {
+		p.Config, aimed, err = aim(p.Config, s)
 	}
-	if s.Certificate != "" {
-		p.Notes = append(p.Notes, fmt.Sprintf("Put your certificate in %s and its key in %s. nginx -t fails without them.", s.Certificate, s.Key))
-	}
+	p.Config, moved, p.Logs = moveWrites(p.Config, s)
+	p.Changes = slices.Concat(included, aimed, moved)
 	return p, err
 }
 
 // render fills in our template or the user's, without what it takes to run in a private directory.
 func render(s program.Spec) (program.Plan, error) {
-	values := placeholders(s)
 	if s.Template == "" {
-		return stock.Plan(s.Production, values)
+		return stock.Plan(s.Production, stockPlaceholders(s))
 	}
+	values := placeholders(s)
 	config, err := program.RenderUsers("nginx", s.Template, values, quote)
 	switch {
 	case errors.Is(err, program.ErrTooMuch):

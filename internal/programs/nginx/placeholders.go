@@ -3,12 +3,12 @@ package nginx
 import (
 	"fmt"
 	"maps"
-	"regexp"
 	"runtime"
 	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/internal/programs/program"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // placeholders are ready to stand in a config, quoted where they need it.
@@ -23,20 +23,52 @@ func placeholders(s program.Spec) map[string]any {
 	if s.Host != "" {
 		host = literal(s.Host)
 	}
-	tls := s.Certificate != ""
-	http2 := tls && strings.Contains(s.BuildInfo, "http_v2_module")
-	ownDirective := atLeast(s.BuildInfo, 1, 25, 1)
+	static := slices.Clone(s.Static)
+	for i := range static {
+		static[i].Dir = literal(static[i].Dir)
+	}
 	return map[string]any{
 		"Listen": s.Listen.Addr, "Upstream": upstream, "Scheme": scheme, "Host": host, "ServerName": literal(s.App.Hostname()),
-		"FastCGI": s.App.FastCGI(), "Params": params(s), "Dir": quote(s.Dir),
-		"TLS": tls, "Certificate": quote(s.Certificate), "Key": quote(s.Key),
-		"HTTP2": http2 && ownDirective, "HTTP2OnListen": http2 && !ownDirective, "KeepaliveTime": atLeast(s.BuildInfo, 1, 19, 10),
+		"FastCGI": s.App.FastCGI(), "Params": params(s), "Dir": quote(s.Dir), "Static": static,
+		"TLS": s.TLS(), "Certificate": quote(s.Certificate), "Key": quote(s.Key),
+		"HTTP2": s.HTTP2 && hasHTTP2Directive(s), "HTTP2OnListen": s.HTTP2 && !hasHTTP2Directive(s), "KeepaliveTime": s.AtLeast(1, 19, 10),
 		"Workers": s.Workers, "Pool": s.Pool, "Buffering": s.Buffering, "Gzip": s.Gzip,
 		"Connections": s.Connections, "Backlog": s.Backlog(),
 		"WorkerConnections": min(s.Sockets(), s.OpenFiles), "OpenFiles": openFiles(s),
 		// Without it one worker takes most connections. Only Linux spreads them.
 		"ReusePort": s.Workers > 1 && runtime.GOOS == "linux",
 	}
+}
+
+// hasHTTP2Directive is false for the versions that turn HTTP/2 on by a word in listen.
+func hasHTTP2Directive(s program.Spec) bool { return s.AtLeast(1, 25, 1) }
+
+// stockPlaceholders are those of a user's template, and what only ours needs.
+func stockPlaceholders(s program.Spec) map[string]any {
+	values, module, name, listen := placeholders(s), "proxy", "app", ""
+	if s.App.FastCGI() {
+		module = "fastcgi"
+	} else if s.App.Link() == endpoint.UWSGI {
+		module = "uwsgi"
+	}
+	if s.TLS() {
+		listen += " ssl"
+	}
+	if values["HTTP2OnListen"] == true {
+		listen += " http2"
+	}
+	// Of the sites on a port, only one may tune its socket.
+	if s.Site {
+		name = s.Name + "-app"
+	} else if listen += fmt.Sprint(" backlog=", s.Backlog()); values["ReusePort"] == true {
+		listen += " reuseport"
+	}
+	maps.Copy(values, map[string]any{
+		"Module": module, "App": name, "ListenOptions": listen, "Port": s.Listen.Port(), "FixedHost": s.Host != "", "Claims": program.Claims,
+		"Name": s.Name, "Site": s.Site, "Domains": strings.Join(s.Domains, " "), "IPv6": s.IPv6, "Redirect": s.Redirect,
+		"AppIdle": fmt.Sprint(s.AppIdle.Seconds(), "s"), "LargestBody": s.LargestBody, "Underscores": s.Underscores,
+	})
+	return values
 }
 
 // openFiles allows each connection a temporary file. A worker also holds a
@@ -60,11 +92,17 @@ func params(s program.Spec) []string {
 		"REMOTE_PORT":       "$remote_port",
 		"SERVER_NAME":       "$host",
 		"SERVER_PORT":       "$server_port",
-		// Drops a client's Proxy header, which apps mistake for their own setting.
-		"HTTP_PROXY": `"" if_not_empty`,
+		"HTTPS":             "$https if_not_empty",
+
+		"HTTP_X_FORWARDED_FOR":   "$remote_addr",
+		"HTTP_X_FORWARDED_PROTO": "$scheme",
+		"HTTP_X_FORWARDED_HOST":  "$http_host if_not_empty",
+	}
+	for _, name := range program.Claims {
+		values["HTTP_"+strings.ToUpper(strings.ReplaceAll(name, "-", "_"))] = `"" if_not_empty`
 	}
 	if s.Host != "" {
-		values["HTTP_HOST"] = literal(s.Host)
+		values["HTTP_HOST"], values["HTTP_X_FORWARDED_HOST"] = literal(s.Host), literal(s.Host)
 	}
 	for name, value := range s.Params {
 		values[name] = literal(value)
@@ -76,29 +114,10 @@ func params(s program.Spec) []string {
 	return lines
 }
 
-var plainWord = regexp.MustCompile(`^[\w./:@%+=,-]+$`)
-
-func quote(text string) string {
-	if plainWord.MatchString(text) {
-		return text
-	}
-	return `"` + strings.NewReplacer(`\`, `\\`, `"`, `\"`, "\n", `\n`, "\r", `\r`).Replace(text) + `"`
-}
-
 // dollar is a variable that holds a dollar sign, for which nginx has no escape.
 const dollar = "servebench_dollar"
 
 // literal quotes text for a place where nginx would expand variables.
-func literal(text string) string { return quote(strings.ReplaceAll(text, "$", "${"+dollar+"}")) }
+func literal(text string) string { return quote(withDollars(text)) }
 
-var versionLine = regexp.MustCompile(`version: \w+/(\d+\.\d+\.\d+)`)
-
-// atLeast compares the version in nginx -V. An unknown one counts as new.
-func atLeast(build string, version ...int) bool {
-	match, have := versionLine.FindStringSubmatch(build), make([]int, 3)
-	if match == nil {
-		return true
-	}
-	_, err := fmt.Sscanf(match[1], "%d.%d.%d", &have[0], &have[1], &have[2])
-	return err != nil || slices.Compare(have, version) >= 0
-}
+func withDollars(text string) string { return strings.ReplaceAll(text, "$", "${"+dollar+"}") }

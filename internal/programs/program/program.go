@@ -18,6 +18,9 @@ type Plan struct {
 	// Opened asks a running proxy how many connections it has made to the app, if it can tell.
 	Opened func() (int64, error)
 
+	// Changes say what was changed in the user's own config. Logs are files in its directory that grow with every request.
+	Changes, Logs []string
+
 	// In production, the config goes to Install, and the command Apply puts it to work.
 	Install, Apply string
 	Notes          []string

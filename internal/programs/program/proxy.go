@@ -5,6 +5,7 @@ import (
 	"io"
 	"net"
 	"regexp"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/topology/endpoint"
@@ -21,9 +22,19 @@ type Proxy struct {
 	BuildFlags []string
 	// DefaultWorkerLimit is the most workers that every version takes, or 0 for no limit.
 	DefaultWorkerLimit int
+	// Replays says that it sends a GET again on every idle connection while the app closes them, and cannot be told not to.
+	Replays bool
+	// PoolPerWorker says that each worker has a pool of its own, and FirstRequestConnects that a client's first request takes nothing from it.
+	PoolPerWorker, FirstRequestConnects bool
+	// OwnGzipLevel says that it cannot be set to level 1, which the others use.
+	OwnGzipLevel bool
+	// Sites says that it can be exported as one site among others.
+	Sites bool
 	// Symptoms are patterns in its log, and what each means.
 	Symptoms []Symptom
 	Plan     func(Spec) (Plan, error)
+	// ReadConf is for the via that takes the user's own config.
+	ReadConf func(Conf) (*Conf, error)
 }
 
 // Via is one way in which a proxy reaches an app.
@@ -45,11 +56,13 @@ type Symptom struct {
 
 // Spec is one proxy to start or to export, with every default filled in.
 type Spec struct {
-	// Production asks for a config to deploy, under this Name, for a run that had this Version.
-	Production    bool
-	Name, Version string
-	// Program is its path in the lab, and BuildInfo what it answered to Proxy.BuildFlags.
+	// Production asks for a config to deploy.
+	Production bool
+	Deployment
+	// Program is its path in the lab, and BuildInfo what it answered to Proxy.BuildFlags, or else the version that a run had.
 	Program, BuildInfo string
+	// Unpacked is the directory that stands for / in its package, if setup fetched it.
+	Unpacked string
 	// Dir is its own directory, and Control a free path for a unix socket.
 	Dir, Control string
 	Listen, App  endpoint.Endpoint
@@ -61,10 +74,75 @@ type Spec struct {
 	Connections, OpenFiles int
 
 	// Pool is the idle upstream connections to keep; 0 turns keep-alive off.
-	Workers, Pool          int
-	Buffering, Gzip, Stock bool
-	Params                 map[string]string
-	Template               string
+	Workers, Pool                 int
+	Buffering, Gzip, HTTP2, Stock bool
+	Params                        map[string]string
+	// Static has a longer prefix before one that it starts with.
+	Static   []Files
+	Template string
+	Conf     *Conf
+}
+
+// Files are a directory that a proxy serves itself. Both fields end in a slash.
+type Files struct{ Prefix, Dir string }
+
+// Deployment is what only a config for production has.
+type Deployment struct {
+	Name string
+	// Site asks for only a part of a config, and Domains are the names to answer to.
+	Site    bool
+	Domains []string
+	// IPv6 says to listen on every address of that too. Redirect, if set, is where plain HTTP is sent on to TLS.
+	IPv6     bool
+	Redirect string
+	// AppIdle is how long an idle connection to the app may be kept.
+	AppIdle time.Duration
+	// LargestBody is of a request, in MiB. Underscores lets header names have them.
+	LargestBody int
+	Underscores bool
+}
+
+// Conf is the user's own config of a proxy.
+type Conf struct {
+	// Path names the file. Server and Upstream choose among its parts, and Root replaces its document root.
+	Path     string `json:"path"`
+	Server   string `json:"server,omitempty"`
+	Upstream string `json:"upstream,omitempty"`
+	Root     string `json:"root,omitempty"`
+
+	// The rest is read from it. Text has its includes, and Address is where it expects the app.
+	Text    string        `json:"text"`
+	Link    endpoint.Link `json:"link"`
+	Address string        `json:"address,omitempty"`
+	TLS     bool          `json:"tls,omitempty"`
+	HTTP2   bool          `json:"http2,omitempty"`
+}
+
+// Claims are the headers, besides X-Forwarded-For, -Proto and -Host, by which a client can tell an app
+// where a request comes from. Proxy becomes HTTP_PROXY, which apps mistake for their own setting. No via passes them on.
+var Claims = []string{"Forwarded", "Proxy", "X-Forwarded-Port", "X-Forwarded-Prefix", "X-Forwarded-Protocol", "X-Forwarded-Scheme", "X-Forwarded-Ssl", "X-Real-IP"}
+
+// Claims gives the templates that list.
+func (Spec) Claims() []string { return Claims }
+
+// TLS says that the proxy ends it.
+func (s Spec) TLS() bool { return s.Certificate != "" }
+
+// Scheme is the one that clients use.
+func (s Spec) Scheme() string {
+	if s.TLS() {
+		return "https"
+	}
+	return "http"
+}
+
+var versionNumber = regexp.MustCompile(`\d+\.\d+\.\d+`)
+
+// AtLeast compares the proxy's version. An unknown one counts as new.
+func (s Spec) AtLeast(version ...int) bool {
+	have := make([]int, 3)
+	_, err := fmt.Sscanf(versionNumber.FindString(s.BuildInfo), "%d.%d.%d", &have[0], &have[1], &have[2])
+	return err != nil || slices.Compare(have, version) >= 0
 }
 
 // Backlog is the listen queue's length: room for every client to connect at once.

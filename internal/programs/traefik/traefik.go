@@ -14,8 +14,8 @@ import (
 
 // Proxy is Traefik.
 var Proxy = &program.Proxy{
-	Name: "traefik", Plan: plan,
-	Vias:  []program.Via{{Name: "traefik-http", Link: endpoint.HTTP, Settings: "workers pool gzip"}},
+	Name: "traefik", Plan: plan, Replays: true, OwnGzipLevel: true,
+	Vias:  []program.Via{{Name: "traefik-http", Link: endpoint.HTTP, Settings: "workers pool gzip tls http2"}},
 	Tools: []program.Tool{{Name: "traefik", VersionFlag: "version", Bundle: &program.Bundle{Name: "traefik", Conda: "traefik", Brew: "traefik"}}},
 }
 
@@ -28,8 +28,7 @@ var config = program.Template{Name: "traefik.yml", Text: text, Quote: quote, Val
 	"self":       {"traefik.yml", installed},
 	"read":       {"1h", "60s"},
 	"clientIdle": {"1h", "75s"},
-	"appIdle":    {"1h", "60s"},
-	"leastGzip":  {"1", "1024"},
+	"leastGzip":  {"1", "256"},
 }}
 
 func plan(s program.Spec) (program.Plan, error) {

@@ -16,7 +16,8 @@ import (
 
 // certificate returns the Runner's self-signed certificate, its file and its key's file.
 func (r *Runner) certificate(listenHost string) (certPEM []byte, certFile, keyFile string, err error) {
-	certFile, keyFile = filepath.Join(r.dir, "certificate.pem"), filepath.Join(r.dir, "key.pem")
+	certFile = filepath.Join(r.dir, "certificate.pem")
+	keyFile = certFile + ".key" // where HAProxy looks
 	text, err := r.once("certificate", func() (string, error) {
 		cert, key, err := selfSign(net.ParseIP(listenHost))
 		if err != nil {

@@ -1,6 +1,8 @@
 package process
 
 import (
+	"os"
+	"path/filepath"
 	"regexp"
 	"slices"
 	"strings"
@@ -46,6 +48,18 @@ func (in *Instance) Logs() runner.Logs {
 		}
 	}
 	return logs
+}
+
+// largestLog keeps an access log from filling the disk in a long run. Nobody reads it: only its cost is of interest.
+const largestLog = 32 << 20
+
+func (t *tier) emptyLargeLogs() {
+	for _, name := range t.plan.Logs {
+		path := filepath.Join(t.Dir, name)
+		if info, err := os.Stat(path); err == nil && info.Size() > largestLog {
+			_ = os.Truncate(path, 0) // tried again at the next look
+		}
+	}
 }
 
 // file is a config or a log to keep, without the services' password.

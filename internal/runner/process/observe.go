@@ -82,6 +82,7 @@ func (in *Instance) Usage(detail runner.Detail) (all []runner.TierUsage) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, t := range in.tiers {
+		t.emptyLargeLogs()
 		cpu, processes := t.program.Meter.CPU()
 		usage := runner.TierUsage{Name: t.Name, Program: t.Program, CPU: cpu, Workers: map[int]time.Duration{}}
 		for _, p := range processes {

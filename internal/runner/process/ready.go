@@ -32,7 +32,7 @@ func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
 	}
 	// It leaves certificates for the race to check.
 	sent := in.topology.ClientRequest()
-	probe, err := generator.RequestConfig(study.Request{Path: path, Headers: sent.Headers, Params: sent.Params, Insecure: true}, in.front.String())
+	probe, err := generator.RequestConfig(study.Request{Path: path, Headers: sent.Headers, Params: sent.Params, HTTP2: sent.HTTP2, Insecure: true}, in.front.String())
 	if err := cmp.Or(err, probe.Validate()); err != nil {
 		return err
 	}

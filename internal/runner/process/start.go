@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/runner/process/keeper"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/tools"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/topology/endpoint"
 )
@@ -210,6 +211,11 @@ func (in *Instance) startProxy(ctx context.Context) error {
 	if spec.Program, spec.BuildInfo, err = in.runner.askProxy(ctx, in.topology.Proxy); err != nil {
 		return err
 	}
+	spec.Unpacked = tools.Unpacked(spec.Program)
+	in.info.WorkerPerConnection = in.workerPerConnection(ctx)
+	if in.info.WorkerPerConnection && in.topology.Via.Settings.Pool == nil && spec.Pool > 0 && spec.Template == "" {
+		spec.Pool, in.info.Unpooled = 0, true
+	}
 	in.front = endpoint.Endpoint{Scheme: t.Link, Addr: t.TCP, User: in.app.User}
 	if in.topology.TLS {
 		if in.info.CAPEM, spec.Certificate, spec.Key, err = in.runner.certificate(in.runner.options.Listen); err != nil {
@@ -219,5 +225,6 @@ func (in *Instance) startProxy(ctx context.Context) error {
 	if t.plan, err = in.topology.Proxy.Plan(spec); err != nil {
 		return err
 	}
+	in.info.Changes = t.plan.Changes
 	return in.runPlan(ctx, t)
 }

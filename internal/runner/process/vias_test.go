@@ -9,9 +9,12 @@ import (
 	"log"
 	"net/http"
 	"net/http/httptest"
+	"os"
+	"path/filepath"
 	"runtime"
 	"slices"
 	"strings"
+	"sync/atomic"
 	"testing"
 	"time"
 
@@ -19,6 +22,7 @@ import (
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
 	"github.com/servebench/servebench/internal/topology"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 	"github.com/servebench/servebench/load"
 )
 
@@ -29,7 +33,8 @@ func eachVia(t *testing.T, setting string, test func(t *testing.T, s *Runner, ki
 	current := openRunner(t, Options{Programs: map[string]string{"nginx": "nginx-current"}})
 	for _, kind := range study.ViaKinds() {
 		via := study.Via{Kind: kind}
-		if setting != "" && !via.Takes(setting) {
+		// The test's app does not speak uwsgi, and the other needs a config.
+		if setting != "" && !via.Takes(setting) || via.Link() == endpoint.UWSGI || kind == study.OwnConf {
 			continue
 		}
 		t.Run(kind, func(t *testing.T) { test(t, usual, kind) })
@@ -44,9 +49,13 @@ func TestEveryViaDeliversTheRequest(t *testing.T) {
 		c := over(echo(), kind)
 		in := start(t, s, c)
 		body := strings.Repeat("0123456789", 150_000)
-		reply, err := request(t.Context(), in, "POST", "/a%20b/c?d=e", body, "Host", "a.test:81", "Authorization", "secret")
+		reply, err := request(t.Context(), in, "POST", "/a%20b/c?d=e", body, "Host", "a.test:81", "Authorization", "secret",
+			"X-Forwarded-For", "forged", "X-Forwarded-Proto", "forged", "X-Forwarded-Host", "forged", "Forwarded", "forged", "Proxy", "forged")
 		must(t, err)
 		got := decode(t, reply)
+		if kind != study.Direct && (strings.Contains(fmt.Sprint(got.Header), "forged") || got.Header.Get("X-Forwarded-For") != "127.0.0.1") {
+			t.Errorf("the app was told %v", got.Header)
+		}
 		if got.Method != "POST" || got.URI != "/a%20b/c?d=e" || got.Host != "a.test:81" || got.Header.Get("Authorization") != "secret" || got.Body != body {
 			t.Errorf("the app saw %s %s, Host %s, %v and %d bytes", got.Method, got.URI, got.Host, got.Header, len(got.Body))
 		}
@@ -84,11 +93,81 @@ func TestUpstreamConnectionsAreCounted(t *testing.T) {
 		for pool, want := range map[int][2]int64{8: {1, 3}, 0: {requests, requests}} {
 			in := start(t, s, over(hello, kind, study.Settings{Pool: &pool, Workers: 1}))
 			count := in.WatchUpstream()
-			for range requests {
-				get(t, in, "/")
-			}
+			g, err := load.New(load.Config{Targets: []load.Target{{URL: in.Info().URL}}, Connections: 1, Timeout: time.Minute, CAPEM: in.Info().CAPEM})
+			must(t, err)
+			_, err = g.Run(t.Context(), load.Burst{Requests: requests})
+			must(t, errors.Join(err, g.Close()))
 			if opened, ok := count(); ok && (opened < want[0] || opened > want[1]) || !ok && runtime.GOOS == "linux" {
 				t.Errorf("pool %d: opened %d (%v), want %v", pool, opened, ok, want)
+			}
+		}
+	})
+}
+
+func TestNoPoolKeepsNoConnectionToAnAppThatWouldLetIt(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the trials of every proxy")
+	}
+	eachVia(t, "pool", func(t *testing.T, s *Runner, kind string) {
+		if (study.Via{Kind: kind}).Link() != endpoint.HTTP {
+			return
+		}
+		var reused atomic.Int64
+		app := httptest.NewServer(http.HandlerFunc(func(w http.ResponseWriter, _ *http.Request) {
+			conn, buffered, _ := http.NewResponseController(w).Hijack()
+			defer conn.Close()
+			fmt.Fprint(conn, "HTTP/1.1 200 OK\r\nContent-Length: 0\r\n\r\n")
+			if _, err := buffered.ReadByte(); err == nil {
+				reused.Add(1)
+			}
+		}))
+		in := start(t, s, over(study.App{URL: app.URL}, kind, study.Settings{Pool: new(0), Workers: 1}))
+		defer app.Close()
+		defer in.Stop()
+		for range 5 {
+			get(t, in, "/")
+		}
+		if reused.Load() > 0 {
+			t.Errorf("%d connections were used again", reused.Load())
+		}
+	})
+}
+
+func TestEveryViaEndsTLSAndSpeaksHTTP2(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the trials of every proxy")
+	}
+	eachVia(t, "tls", func(t *testing.T, s *Runner, kind string) {
+		for _, settings := range []study.Settings{{TLS: true}, {HTTP2: true}, {TLS: true, HTTP2: true}} {
+			in := start(t, s, over(hello, kind, settings))
+			config := load.Config{Targets: []load.Target{{URL: in.Info().URL}}, CAPEM: in.Info().CAPEM, HTTP2: true, Timeout: time.Minute}
+			if _, err := load.Fetch(t.Context(), config); settings.TLS && (err == nil) != settings.HTTP2 {
+				t.Errorf("%v, asked for HTTP/2: %v", settings.Values(), err)
+			}
+			config.HTTP2, config.Connections, config.Streams = settings.HTTP2, 8, 4
+			g, err := load.New(config)
+			must(t, err)
+			if r, err := g.Run(t.Context(), load.Burst{Requests: 100}); err != nil || r.OK != 100 || strings.HasPrefix(in.Info().URL, "https") != settings.TLS {
+				t.Errorf("%v at %s: %v, %v", settings.Values(), in.Info().URL, err, r.FirstError)
+			}
+			g.Close()
+			in.Stop()
+		}
+	})
+}
+
+func TestStaticFilesComeFromTheProxy(t *testing.T) {
+	if testing.Short() {
+		t.Skip("-short leaves out the trials of every proxy")
+	}
+	dir := filepath.Join(t.TempDir(), `my "$files"`)
+	must(t, os.MkdirAll(filepath.Join(dir, "in"), 0o755))
+	must(t, os.WriteFile(filepath.Join(dir, "in", "a.txt"), []byte("a file"), 0o644))
+	eachVia(t, "static", func(t *testing.T, s *Runner, kind string) {
+		in := start(t, s, over(hello, kind, study.Settings{Static: map[string]string{"/": dir, "/s": dir, "/s/t/": dir + "/in"}}))
+		for path, want := range map[string]string{"/in/a.txt": "a file", "/s/in/a.txt": "a file", "/s/t/a.txt": "a file", "/": "Hello World\n", "/in/": "Hello World\n", "/shop": "Hello World\n"} {
+			if got := get(t, in, path); got.body != want {
+				t.Errorf("%s: %q", path, got.body)
 			}
 		}
 	})

@@ -15,16 +15,28 @@ import (
 // Link is a protocol on a kind of socket.
 type Link string
 
-// The four links.
+// The links. Package load speaks all but the last.
 const (
 	HTTP     Link = "http"
 	HTTPUnix Link = "http-unix"
 	FCGI     Link = "fcgi"
 	FCGIUnix Link = "fcgi-unix"
+	UWSGI    Link = "uwsgi"
 )
 
 // FastCGI says whether the link's protocol is FastCGI.
 func (l Link) FastCGI() bool { return l == FCGI || l == FCGIUnix }
+
+// CGI says whether its requests are params, as in FastCGI and uwsgi. Such a link carries no WebSocket.
+func (l Link) CGI() bool { return l.FastCGI() || l == UWSGI }
+
+// Twin is the same protocol on the other kind of socket.
+func (l Link) Twin() Link {
+	if tcp, unix := strings.CutSuffix(string(l), "-unix"); unix {
+		return Link(tcp)
+	}
+	return l + "-unix"
+}
 
 // At is the endpoint of the link that has one of the two addresses.
 func (l Link) At(hostPort, socket string) Endpoint {
@@ -36,7 +48,7 @@ func (l Link) At(hostPort, socket string) Endpoint {
 
 // Endpoint is where a server listens.
 type Endpoint struct {
-	// Scheme is http, https or fcgi.
+	// Scheme is http, https, fcgi or uwsgi.
 	Scheme string
 	Unix   bool
 	// Addr is HOST:PORT, or the socket's path.
@@ -46,8 +58,8 @@ type Endpoint struct {
 	User, Host, Path string
 }
 
-// usualPorts are taken where a URL names none. 9000 is PHP-FPM's.
-var usualPorts = map[string]string{"http": "80", "https": "443", "fcgi": "9000"}
+// usualPorts are taken where a URL names none. 9000 is PHP-FPM's, and 3031 is in uWSGI's manual.
+var usualPorts = map[string]string{"http": "80", "https": "443", "fcgi": "9000", "uwsgi": "3031"}
 
 const forms = "write it as http://HOST:PORT, https://HOST:PORT, fcgi://HOST:PORT, http+unix:///PATH or fcgi+unix:///PATH"
 
@@ -59,7 +71,7 @@ func Parse(text string) (Endpoint, error) {
 	switch {
 	case !found:
 		return Endpoint{}, errors.New("the URL has no scheme; " + forms)
-	case usualPorts[e.Scheme] == "" || e.Unix && e.TLS():
+	case usualPorts[e.Scheme] == "" || e.Unix && (e.TLS() || e.Scheme == string(UWSGI)):
 		return Endpoint{}, fmt.Errorf("the URL has the unknown scheme %.20q; %s", scheme, forms)
 	case e.Unix && !strings.HasPrefix(rest, "/"):
 		return Endpoint{}, fmt.Errorf("the URL has no absolute socket path; write it as %s:///PATH, with three slashes", scheme)

@@ -4,29 +4,23 @@ import (
 	"cmp"
 	"fmt"
 	"regexp"
+	"strings"
 
-	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/topology/endpoint"
-)
-
-const (
-	// leastClients is the room that a production proxy gets, however few clients the run had.
-	leastClients = 2048
-	// mostOpenFiles is systemd's hard limit for a service.
-	mostOpenFiles = 524288
 )
 
 var (
 	// plainSocket needs no quoting in any config, and fits a socket address.
 	plainSocket = regexp.MustCompile(`^/[\w./+-]{0,101}\w$`)
 	plainHost   = regexp.MustCompile(`^[\w.:-]+$`)
-	version     = regexp.MustCompile(`\d+\.\d+\.\d+`)
+	// localPort is an address of the proxy's own machine.
+	localPort = regexp.MustCompile(`^(?:localhost|127\.0\.0\.1)(:\d+)$`)
 )
 
 // place gives the proxy and the app their production addresses.
-func (d *deployment) place(o Options) (err error) {
-	t, port := d.planned, "80"
+func (d *deployment) place() (err error) {
+	t, o, port := d.planned, d.options, "80"
 	switch {
 	case t.Proxy == nil:
 		port = "8080" // the app does not run as root
@@ -37,6 +31,9 @@ func (d *deployment) place(o Options) (err error) {
 		return fmt.Errorf("--listen: %w", err)
 	}
 	d.At = topology.Place{TCP: "127.0.0.1:9000", Socket: "/run/" + d.Name + "/app.sock", Dir: "/var/lib/" + d.Name}
+	if conf := t.Settings.Conf; conf != nil {
+		d.listenAt(conf.Address)
+	}
 	switch {
 	case t.App.URL != "" && (t.Proxy == nil || len(t.Proxy.Tools) == 0):
 		return fmt.Errorf("%w: %s was already running, and has no proxy config; try --proxied or --contender", ErrNoResult, d.result.Name)
@@ -60,28 +57,11 @@ func (d *deployment) place(o Options) (err error) {
 	return nil
 }
 
-// spec has the measured settings, with production's addresses and headroom. Its clients bring their own Host.
-func (d *deployment) spec() program.Spec {
-	s := d.planned.Spec(d.Front, d.App)
-	s.Production, s.Name, s.Host = true, d.Name, ""
-	s.Connections, s.OpenFiles = max(leastClients, 2*s.Connections), mostOpenFiles
-	if d.planned.TLS {
-		s.Certificate, s.Key = "/etc/ssl/"+d.Name+"/fullchain.pem", "/etc/ssl/"+d.Name+"/privkey.pem"
+// listenAt has the app listen where the user's own config expects it, if that is on the same machine.
+func (d *deployment) listenAt(address string) {
+	if socket, unix := strings.CutPrefix(address, "unix:"); unix && plainSocket.MatchString(socket) {
+		d.At.Socket = socket
+	} else if match := localPort.FindStringSubmatch(address); match != nil {
+		d.At.TCP = "127.0.0.1" + match[1]
 	}
-	return s
-}
-
-func (d *deployment) addProxy() error {
-	proxy, s := d.planned.Proxy, d.spec()
-	if proxy == nil {
-		return nil
-	}
-	s.Version = version.FindString(d.run.Versions[proxy.Name])
-	plan, err := proxy.Plan(s)
-	d.out.Notes = append(d.out.Notes, plan.Notes...)
-	if plan.Config != "" {
-		d.add(File{Name: plan.ConfigName, Install: plan.Install, Text: plan.Config})
-		d.Steps = append(d.Steps, plan.Apply)
-	}
-	return err
 }

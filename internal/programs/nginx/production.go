@@ -1,0 +1,54 @@
+package nginx
+
+import (
+	"cmp"
+	"errors"
+	"fmt"
+	"regexp"
+	"strings"
+
+	"github.com/servebench/servebench/internal/programs/program"
+)
+
+var httpBlock = regexp.MustCompile(`(?m)^\s*http\s*\{`)
+
+func planProduction(s program.Spec) (program.Plan, error) {
+	if s.Conf != nil {
+		return program.Plan{Notes: []string{fmt.Sprintf("nginx keeps your own config, %s, so none is written. It must lead to the app at %s.", s.Conf.Path, s.App.Addr)}}, nil
+	}
+	// The directive for HTTP/2 depends on the version; the oldest form works in all.
+	s.Dir, s.BuildInfo = "/var/cache/nginx", cmp.Or(s.BuildInfo, "1.22.0")
+	p, err := render(s)
+	p.Install, p.Apply = "/etc/nginx/conf.d/"+s.Name+".conf", "nginx -t && systemctl reload-or-restart nginx"
+	inside := 0
+	switch at := httpBlock.FindStringIndex(p.Config); {
+	case at != nil && s.Site:
+		return p, errors.New("the run's template is a whole nginx.conf, which cannot be a site; leave out --site")
+	case at != nil:
+		inside, p.Install = at[1], "/etc/nginx/nginx.conf"
+	case s.Site:
+		asSite(&p, s)
+	}
+	if strings.Contains(p.Config, "${"+dollar+"}") {
+		p.Config = p.Config[:inside] + "\n    geo $" + dollar + ` { default "$"; }  # nginx has no escape for a dollar sign` + "\n" + p.Config[inside:]
+	}
+	if s.Template != "" {
+		p.Notes = append(p.Notes, p.ConfigName+" is your own template, filled in. Check its timeouts, limits and paths for production.")
+	} else if !s.Site {
+		p.Notes = append(p.Notes, "nginx.conf takes the place of the whole config. For an nginx that has other sites, export with --site.")
+	}
+	return p, err
+}
+
+func asSite(p *program.Plan, s program.Spec) {
+	p.ConfigName, p.Install = s.Name+".conf", "/etc/nginx/sites-available/"+s.Name
+	p.Apply = fmt.Sprintf("ln -sf ../sites-available/%s /etc/nginx/sites-enabled/ && %s", s.Name, p.Apply)
+	if s.Template == "" {
+		p.Config = strings.ReplaceAll(p.Config, "\n    ", "\n")
+	}
+	p.Notes = append(p.Notes, fmt.Sprintf("A site cannot set these, which belong in nginx.conf: worker_processes %d, and worker_connections %d for %d clients. "+
+		"Where there is no sites-enabled, put the site in conf.d.", s.Workers, s.Sockets(), s.Connections))
+	if len(s.Domains) == 0 {
+		p.Notes = append(p.Notes, "The site has no name, so it gets requests only on a port of its own. Name it with --domain.")
+	}
+}

@@ -1,0 +1,79 @@
+package process
+
+import (
+	"context"
+	"fmt"
+	"strconv"
+	"time"
+
+	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/load"
+)
+
+const (
+	// A request is held up once it has waited leastWait, and several times as long as any before it.
+	leastWait, waitFactor = 300 * time.Millisecond, 4
+	// The trial ends after mostKept connections or keptTime.
+	mostKept, keptTime = 256, 10 * time.Second
+)
+
+// workerPerConnection says that a FastCGI app gives each kept connection a whole worker, as php-fpm does, and has
+// fewer workers than the proxy may keep connections. The other requests would then wait until they time out.
+func (in *Instance) workerPerConnection(ctx context.Context) bool {
+	t := in.topology
+	if !in.app.FastCGI() {
+		return false
+	}
+	found, _ := in.runner.once(fmt.Sprintf("kept %q %d", []any{t.App.Name, t.App.Command, t.App.URL, t.App.Env}, t.Connections), func() (string, error) {
+		request := study.Request{Path: t.Request.Path, Headers: t.Request.Headers, Params: t.Settings.Params, Timeout: keptTime}
+		config, err := generator.RequestConfig(request, in.app.String())
+		config.Connections, config.Portable = 1, true
+		// Each worker of a proxy has its own pool. One hiccup could look the same, so it has to happen twice.
+		most := min(2*t.Connections, mostKept)
+		return strconv.FormatBool(err == nil && heldUp(ctx, config, most) && heldUp(ctx, config, most)), nil
+	})
+	return found == "true"
+}
+
+// heldUp sends one request on each of so many connections, and keeps them. It reports whether one then gets no answer until the others close.
+func heldUp(ctx context.Context, config load.Config, connections int) bool {
+	ctx, cancel := context.WithTimeout(ctx, keptTime)
+	var kept []*load.Generator
+	closeKept := func() {
+		for _, g := range kept {
+			g.Close()
+		}
+	}
+	defer closeKept()
+	defer cancel()
+	var slowest time.Duration
+	for range connections {
+		g, err := load.New(config)
+		if err != nil {
+			return false
+		}
+		began, answered := time.Now(), make(chan bool, 1)
+		go func() {
+			r, err := g.Run(ctx, load.Burst{Requests: 1})
+			answered <- err == nil && len(r.Status) > 0
+		}()
+		var overdue <-chan time.Time
+		if len(kept) > 0 {
+			overdue = time.After(max(leastWait, waitFactor*slowest))
+		}
+		select {
+		case ok := <-answered:
+			kept, slowest = append(kept, g), max(slowest, time.Since(began))
+			if !ok {
+				return false
+			}
+		case <-overdue:
+			closeKept()
+			kept = []*load.Generator{g}
+			freed := time.Now()
+			return <-answered && time.Since(freed) < max(leastWait, waitFactor*slowest)
+		}
+	}
+	return false
+}
