@@ -98,7 +98,7 @@ linters:
         record:
           files: ["**/internal/record/*.go", "!$test"]
           list-mode: lax
-          allow: [*study, *warning, *format, *input, *load]
+          allow: [*study, *program, *warning, *format, *input, *load]
           deny: [*ours]
         judging-and-wording:
           files: ["**/internal/judge/*.go", "**/internal/finding/*.go", "**/internal/answer/*.go", "!$test"]

@@ -25,8 +25,7 @@ const (
 	CausePorts       Cause = "ports"
 	CauseDescriptors Cause = "descriptors"
 	CauseTLS         Cause = "tls"
-	CauseLogin       Cause = "login"    // a route redirected to the login
-	CauseRedirect    Cause = "redirect" // to another page than Expect.RedirectsTo
+	CauseLogin       Cause = "login" // a route redirected to the login
 )
 
 var advice = map[Cause]string{
@@ -40,7 +39,6 @@ var advice = map[Cause]string{
 	CausePorts:       "The generator ran out of source ports; the server is not at fault. Use keep-alive or a unix socket, or widen net.ipv4.ip_local_port_range.",
 	CauseDescriptors: "The generator ran out of file descriptors; the server is not at fault. Raise `ulimit -n`, or use fewer connections.",
 	CauseLogin:       "The login did not hold. Check its name and password, and that its session is kept where every worker finds it.",
-	CauseRedirect:    "After a write, where it redirects to may be the only sign of success. See the app's log; if any page is right, expect the status alone.",
 	CauseTLS:         "The TLS handshake failed. Check that the port speaks TLS; for a private certificate, give its CA file or skip the check.",
 }
 

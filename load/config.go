@@ -31,7 +31,8 @@ type Expect struct {
 	Status int // the exact status, which may be 400 or more
 	// OrStatus is one that passes as Status does, with the same checks of its body.
 	OrStatus int `json:",omitempty"`
-	// RedirectsTo is, for a redirect with Status, the [Section] that its Location must have.
+	// RedirectsTo is, for a redirect with Status, the [Section] that it usually leads to. One that
+	// leads elsewhere is still ok, and counts in [TargetResult.Strayed].
 	RedirectsTo string `json:",omitempty"`
 	// AlsoStatus are further statuses that pass, whatever their body.
 	AlsoStatus []int `json:",omitempty"`

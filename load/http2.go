@@ -22,6 +22,8 @@ type flight struct {
 	landed    func()
 	err       error
 	connected bool
+	// turnedAway says that a new connection has ended in good order without taking any request.
+	turnedAway bool
 
 	id     uint32
 	unsent []byte // of the body
@@ -86,9 +88,10 @@ func (m *multiplexed) start(c *caller) bool {
 	return true
 }
 
-// sendBody sends as much as the server's windows allow.
+// sendBody sends as much as the server's windows allow. It waits for the server's settings,
+// since Go's server resets a stream that overruns a window which it is still to announce.
 func (m *multiplexed) sendBody(c *caller) {
-	for len(c.unsent) > 0 && min(m.window, c.window) > 0 {
+	for m.greeted && len(c.unsent) > 0 && min(m.window, c.window) > 0 {
 		n := min(int64(len(c.unsent)), m.window, c.window, largestFrame)
 		var flags byte
 		if n == int64(len(c.unsent)) {
@@ -138,13 +141,12 @@ func (m *multiplexed) read() {
 		m.flush()
 	}
 	m.mu.Lock()
-	for held := 0; !m.closed; {
+	for !m.closed {
 		m.mu.Unlock()
-		n, err := m.conn.Read(m.buffer[held:])
+		n, err := m.conn.Read(m.buffer[m.held:])
 		m.mu.Lock()
 		m.holding = true
-		var fault error
-		if held, fault = m.takeFrames(held + n); fault != nil {
+		if fault := m.takeFrames(n); fault != nil {
 			m.end(func(*caller) error { return fault })
 		} else if err != nil {
 			m.end(func(c *caller) error { return m.explain(c, err) })

@@ -27,6 +27,7 @@ var errMovedOn = errors.New("the server wants a new connection")
 // incoming is the state of reading.
 type incoming struct {
 	greeted bool // the server's settings have come
+	held    int  // bytes of an unfinished frame, at the buffer's start
 	owed    int64
 	decoder *hpack.Decoder
 	memo    blockMemo
@@ -43,17 +44,17 @@ type frame struct {
 	payload     []byte
 }
 
-// takeFrames handles the whole frames among the buffer's first bytes, and returns how many bytes are left, at its start.
-func (m *multiplexed) takeFrames(held int) (int, error) {
-	data := m.buffer[:held]
+// takeFrames handles the whole frames in the buffer, which has just got more bytes.
+func (m *multiplexed) takeFrames(more int) error {
+	data := m.buffer[:m.held+more]
 	for len(data) >= frameHeadSize {
 		size := int(binary.BigEndian.Uint32(data) >> 8)
 		f := frame{kind: data[3], flags: data[4], stream: binary.BigEndian.Uint32(data[5:]) & lastStream}
 		switch {
 		case !m.greeted && f.kind != frameSettings:
-			return 0, errNoHTTP2
+			return errNoHTTP2
 		case size > largestFrame:
-			return 0, errFrame
+			return errFrame
 		case frameHeadSize+size >= len(m.buffer):
 			m.buffer = make([]byte, 2*largestFrame+frameHeadSize)
 		}
@@ -62,10 +63,11 @@ func (m *multiplexed) takeFrames(held int) (int, error) {
 		}
 		f.payload, data = data[frameHeadSize:][:size], data[frameHeadSize+size:]
 		if err := m.takeFrame(f); err != nil {
-			return 0, err
+			return err
 		}
 	}
-	return copy(m.buffer, data), nil
+	m.held = copy(m.buffer, data)
+	return nil
 }
 
 // callerOf is nil for a stream that is over.
@@ -272,9 +274,9 @@ func (m *multiplexed) takeSettings(f frame) error {
 				c.window += int64(value) - m.firstWindow
 			}
 			m.firstWindow = int64(value)
-			m.takeWindow(0, 0)
 		}
 	}
+	m.takeWindow(0, 0)
 	return nil
 }
 
@@ -308,12 +310,16 @@ func (m *multiplexed) takeGoAway(taken, code uint32) error {
 		return &Error{CauseReset, fmt.Errorf("the server ended the connection with %s", codeName(code))}
 	}
 	m.retired = true
-	why := errMovedOn
-	if taken == 0 && !m.kept {
-		why = &Error{CauseReset, errClosedEarly}
-	}
 	for len(m.flying) > 0 && m.flying[len(m.flying)-1].id > taken {
-		m.finish(m.flying[len(m.flying)-1], why)
+		c, why := m.flying[len(m.flying)-1], errMovedOn
+		// A server that reloads turns a new connection away once. One that does so twice is failing.
+		if taken == 0 && !m.kept {
+			if c.turnedAway {
+				why = &Error{CauseReset, errClosedEarly}
+			}
+			c.turnedAway = true
+		}
+		m.finish(c, why)
 	}
 	return nil
 }

@@ -29,7 +29,7 @@ func overHTTP2(url string, inFlight, streams int) Config {
 
 func http2Server(t testing.TB, handler http.HandlerFunc) (url string, accepted *atomic.Int64) {
 	server, accepted := httptest.NewUnstartedServer(handler), new(atomic.Int64)
-	server.EnableHTTP2, server.Config.HTTP2 = true, &http.HTTP2Config{MaxConcurrentStreams: 20, MaxReceiveBufferPerStream: 70_000}
+	server.EnableHTTP2, server.Config.HTTP2 = true, &http.HTTP2Config{MaxConcurrentStreams: 20, MaxReceiveBufferPerStream: 20_000}
 	server.Config.ConnState = func(_ net.Conn, state http.ConnState) {
 		if state == http.StateNew {
 			accepted.Add(1)
@@ -197,6 +197,18 @@ func TestEachWayThatAStreamEndsIsCounted(test *testing.T) {
 	}
 }
 
+func TestANewConnectionThatIsTurnedAwayOnceLosesNoRequest(test *testing.T) {
+	t := rig{T: test}
+	var reloaded atomic.Bool
+	server := framing(t, func(_ *peer, f *http2.Framer, id uint32) bool {
+		if !reloaded.Swap(true) {
+			return f.WriteGoAway(0, http2.ErrCodeNo, nil) == nil
+		}
+		return f.WriteHeaders(http2.HeadersFrameParam{StreamID: id, BlockFragment: headerBlock(":status", "200"), EndHeaders: true, EndStream: true}) == nil
+	})
+	t.allOK(t.run(overHTTP2(server.url, 1, 1), Burst{Requests: 3}), 3)
+}
+
 func TestRepeatedHeadersKeepTheTableRight(test *testing.T) {
 	t, random := rig{T: test}, rand.New(rand.NewPCG(3, 4))
 	// These add "status: 2NN" to the table, and refer to its newest entries.
@@ -244,10 +256,10 @@ func FuzzHTTP2Frames(f *testing.F) {
 			c.reply.begin(p.requests[0])
 			m.start(c)
 			var err error
-			for rest, held := data, 0; len(rest) > 0 && err == nil; {
-				n := copy(m.buffer[held:], rest[:min(piece, len(rest))])
+			for rest := data; len(rest) > 0 && err == nil; {
+				n := copy(m.buffer[m.held:], rest[:min(piece, len(rest))])
 				rest = rest[n:]
-				held, err = m.takeFrames(held + n)
+				err = m.takeFrames(n)
 			}
 			return fmt.Sprint(err, len(m.arrived), c.err, c.reply.head, c.received)
 		}

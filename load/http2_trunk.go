@@ -31,7 +31,11 @@ func (p *plan) newTrunks(t *traffic) (trunks []*trunk) {
 
 // send starts a request, whose end c.landed hears of, on another goroutine.
 func (c *caller) send(ctx context.Context, deadline time.Time, r *request) {
-	c.ctx, c.deadline = ctx, deadline
+	c.ctx, c.deadline, c.turnedAway = ctx, deadline, false
+	c.board(r)
+}
+
+func (c *caller) board(r *request) {
 	c.reply.begin(r)
 	c.trunks[r.endpoint.index].carry(c)
 }
@@ -45,7 +49,7 @@ func (c *caller) land() {
 	if errors.Is(c.err, errUnread) {
 		c.resent++
 	}
-	c.send(c.ctx, c.deadline, c.reply.request)
+	c.board(c.reply.request)
 }
 
 // await is call, over HTTP/2.

@@ -79,6 +79,8 @@ type TargetResult struct {
 	Errors               map[Cause]int64
 	Status               map[int]int64
 	Latency              *Histogram
+	// Strayed counts the ok responses that redirected outside Expect.RedirectsTo.
+	Strayed int64 `json:",omitempty"`
 	// Refused is, in a mix, the first request whose response failed its check, though its status was no error.
 	Refused *Draw `json:",omitempty"`
 }
@@ -153,6 +155,7 @@ func (t *TargetResult) add(o TargetResult) {
 	t.Requests += o.Requests
 	t.OK += o.OK
 	t.Failed += o.Failed
+	t.Strayed += o.Strayed
 	t.Errors = addMap(t.Errors, o.Errors)
 	t.Status = addMap(t.Status, o.Status)
 	t.Latency = merged(t.Latency, o.Latency)

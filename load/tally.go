@@ -44,11 +44,11 @@ func (c counts[K]) toMap() map[K]int64 {
 }
 
 type targetTally struct {
-	ok, failed int64
-	errors     counts[Cause]
-	status     counts[int]
-	latency    Histogram
-	refused    *Draw
+	ok, failed, strayed int64
+	errors              counts[Cause]
+	status              counts[int]
+	latency             Histogram
+	refused             *Draw
 }
 
 // tally is one thread's part in one burst. Both engines count through it, which
@@ -102,11 +102,15 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 	if r.status/100 == 3 && t.sum.Location == "" {
 		t.sum.Location = r.location
 	}
-	if cause, err := t.wrongRedirect(r); err != nil {
-		t.fail(c, now, cause, err)
+	expect := r.request.expect
+	if r.status/100 == 3 && r.status != expect.Status && t.plan.Traffic.LeadsToLogin(r.location) {
+		t.fail(c, now, CauseLogin, errLoggedOut)
 		return
 	}
 	cause := r.body.judge(r.status)
+	if cause == "" && r.status == expect.Status && expect.RedirectsTo != "" && !Within(Section(r.location), expect.RedirectsTo) {
+		t.byTarget[c.target].strayed++
+	}
 	if cause != "" && t.sum.FirstError[cause] == "" {
 		t.noteExample(c, cause, r.explain())
 	}
@@ -117,17 +121,6 @@ func (t *tally) answer(c *turn, now time.Duration, r *reply) {
 		t.meter.refuse(now, c.draw)
 	}
 	t.end(c, now, cause)
-}
-
-func (t *tally) wrongRedirect(r *reply) (Cause, error) {
-	switch expect := r.request.expect; {
-	case r.status/100 != 3:
-	case r.status != expect.Status && t.plan.Traffic.LeadsToLogin(r.location):
-		return CauseLogin, errLoggedOut
-	case r.status == expect.Status && expect.RedirectsTo != "" && Section(r.location) != expect.RedirectsTo:
-		return CauseRedirect, fmt.Errorf("the server redirected to %s, not to %s", Section(r.location), expect.RedirectsTo)
-	}
-	return "", nil
 }
 
 // fail counts a request that got no complete response.
@@ -191,7 +184,7 @@ func (t *tally) result(stopped time.Duration) *Result {
 		target := &t.byTarget[i]
 		r.Targets = append(r.Targets, TargetResult{
 			Name:     t.plan.requests[i].name,
-			Requests: target.ok + target.failed, OK: target.ok, Failed: target.failed,
+			Requests: target.ok + target.failed, OK: target.ok, Failed: target.failed, Strayed: target.strayed,
 			Errors: target.errors.toMap(), Status: target.status.toMap(), Latency: &target.latency, Refused: target.refused,
 		})
 		all.add(r.Targets[i])

@@ -2,59 +2,71 @@ package answer
 
 import (
 	"fmt"
-	"maps"
-	"math"
-	"slices"
+	"path"
 
+	"github.com/servebench/servebench/internal/stats"
 	"github.com/servebench/servebench/load"
 )
 
 // beyondChance is in standard deviations. Two honest samples are that far apart once in some thousands.
 const beyondChance = 3.5
 
-// sections counts where the first responses redirect to.
-type sections struct {
-	count map[string]int
-	all   int
-}
+// sections has where each of the first responses redirects to.
+type sections []string
 
-func sectionsOf(responses []*load.Response) sections {
-	s := sections{count: map[string]int{}}
+func sectionsOf(responses []*load.Response) (s sections) {
 	for _, response := range responses {
 		if to := response.Get("Location"); response.Status/100 == 3 && to != "" {
-			s.count[load.Section(to)]++
-			s.all++
+			s = append(s, load.Section(to))
 		}
 	}
 	return s
 }
 
-func (s sections) usual() string {
-	return slices.MaxFunc(slices.Sorted(maps.Keys(s.count)), func(a, b string) int { return s.count[a] - s.count[b] })
+func (s sections) within(section string) (n int) {
+	for _, each := range s {
+		if load.Within(each, section) {
+			n++
+		}
+	}
+	return n
 }
 
-// LeadsTo is the section of the site that all first responses redirect to, or empty. After a form, that may be the only sign of success.
-func (r *Reference) LeadsTo() string {
-	if len(r.sections.count) != 1 {
-		return ""
+// usual is the narrowest section that most lie within, or empty.
+func (s sections) usual() (found string) {
+	for _, section := range s {
+		for ; len(section) > len(found); section = path.Dir(section) {
+			if 2*s.within(section) > len(s) {
+				found = section
+			} else if section == "/" {
+				break
+			}
+		}
 	}
-	return r.sections.usual()
+	return found
+}
+
+// LeadsTo is the section of the site that most first responses redirect to, or empty. After a form, that may be the only sign
+// of success. always is how many of them there were, if all did.
+func (r *Reference) LeadsTo() (section string, always int) {
+	if section = r.sections.usual(); section != "" && r.sections.within(section) == len(r.sections) {
+		always = len(r.sections)
+	}
+	return section, always
 }
 
 // leadsElsewhere says that two redirect to different sections, or to one at rates that chance does not explain.
 func leadsElsewhere(old, now *Reference) string {
 	was, is := old.sections, now.sections
-	switch {
-	case was.all == 0 || is.all == 0:
-		return ""
-	case old.LeadsTo() != "" && now.LeadsTo() != "" && old.LeadsTo() != now.LeadsTo():
-		return fmt.Sprintf("it redirects to %s, not to %s", now.LeadsTo(), old.LeadsTo())
+	oldUsual, oldAlways := old.LeadsTo()
+	newUsual, newAlways := now.LeadsTo()
+	if oldAlways > 1 && newAlways > 1 && oldUsual != newUsual && (is.within(oldUsual) == 0 || was.within(newUsual) == 0) {
+		return fmt.Sprintf("it redirects to %.80s, not to %.80s", newUsual, oldUsual)
 	}
-	for _, section := range []string{was.usual(), is.usual()} {
-		a, b, n, m := float64(was.count[section]), float64(is.count[section]), float64(was.all), float64(is.all)
-		pooled := (a + b) / (n + m)
-		if math.Abs(a/n-b/m) > beyondChance*math.Sqrt(pooled*(1-pooled)*(1/n+1/m)) {
-			return fmt.Sprintf("%.0f of %d answers redirect to %s, where %.0f of %d did", b, is.all, section, a, was.all)
+	for _, section := range []string{oldUsual, newUsual} {
+		a, b := was.within(section), is.within(section)
+		if gap := stats.SharesApart(int64(a), int64(len(was)), int64(b), int64(len(is))); section != "" && max(gap, -gap) > beyondChance {
+			return fmt.Sprintf("%d of %d answers redirect to %.80s, where %d of %d did", b, len(is), section, a, len(was))
 		}
 	}
 	return ""

@@ -9,6 +9,7 @@ import (
 
 func TestARedirectToAnotherSectionIsAnotherKind(t *testing.T) {
 	to := func(locations ...string) *Reference {
+		locations = slices.Repeat(locations, max(1, 2/len(locations)))
 		var responses []*load.Response
 		for _, location := range locations {
 			responses = append(responses, &load.Response{Status: 303, Header: []load.Header{{Name: "Location", Value: location}}})
@@ -30,6 +31,11 @@ func TestARedirectToAnotherSectionIsAnotherKind(t *testing.T) {
 		{to("/4711/receipt"), to("/4712/receipt"), Same},
 		{sometimes(0), sometimes(3), Same},
 		{sometimes(0), sometimes(16), OtherKind},
+		{to("/Q-azMEgwmdquvrTouYIDQ"), to("/V1StGXR8_Z5jdHi6B-myT"), Same},
+		{to("/posts/a-title", "/posts/another"), to("/posts/a-third", "/posts/more"), Same},
+		{to("/posts/a-title", "/posts/another"), to("/error"), OtherKind},
+		{to("/en/orders/7"), to("/en/login"), OtherKind},
+		{to("/orders/7"), to("/orders/failed"), OtherKind},
 		{to("/thanks"), to("/500.html"), OtherKind},
 		{to("/v1/orders/1"), to("/login"), OtherKind},
 		{to("thanks"), to("../error"), OtherKind},

@@ -233,6 +233,7 @@ func TestAWarningGoesWhenItsAdviceIsFollowed(t *testing.T) {
 	for pool := range 2 {
 		d.write(fmt.Sprint("pool", pool, ".yaml"), fmt.Sprintf("apps: {command: '%s'}\nvias: {kind: nginx-http, pool: %d}", helloApp, 8*pool))
 	}
+	d.write("streams.yaml", "apps: {url: '"+plain+"'}\nvias: {kind: nginx-http, http2: true, workers: 2}\nrequests: {streams: 2}")
 	for _, name := range []string{"old", "new"} {
 		d.run(0, quickly("--url", plain, "--out", name)...)
 	}
@@ -262,6 +263,7 @@ func TestAWarningGoesWhenItsAdviceIsFollowed(t *testing.T) {
 		{warning.ParamsUnsent, quickly("--app", helloApp, "--param", "A=b"), quickly("--app", helloApp, "--param", "A=b", "--speaks", "fcgi"), "--speaks fcgi"},
 		{warning.NoUpstreamKeepalive, quickly("pool0.yaml"), quickly("pool1.yaml"), "upstream pool"},
 		{warning.Collision, quickly("--app", "flock -n lock "+helloApp), quickly("--app", "flock -n {dir}/lock "+helloApp), "{dir}"},
+		{warning.FewConnections, quickly("streams.yaml", "-c", "1"), quickly("streams.yaml", "-c", "8"), "Raise -c"},
 		{warning.FirstGroup, append(slices.Clone(soak), "-c", "1,2"), append(slices.Clone(soak), "-c", "2"), "-c"},
 		{warning.FirstContender, append(slices.Clone(soak), "--via", "direct,nginx-http"), append(slices.Clone(soak), "--via", "nginx-http"), "--via"},
 	} {

@@ -52,6 +52,8 @@ type dryContender struct {
 	Name         string   `json:"name"`
 	Settings     string   `json:"settings,omitempty"`
 	MissingTools []string `json:"missing_tools,omitempty"`
+	// ConfigChanges are those to the user's own config, with made-up addresses.
+	ConfigChanges []string `json:"config_changes,omitempty"`
 }
 
 // printPlan says what a study would do and how long it would take. It starts nothing.
@@ -78,6 +80,9 @@ func printPlan(s *study.Study, asJSON bool) error {
 		}
 		for _, c := range g.Contenders {
 			fmt.Fprintln(w, c.line())
+			for _, change := range c.ConfigChanges {
+				fmt.Fprintln(w, "     ", format.Printable(change, false))
+			}
 		}
 	}
 	fmt.Fprintln(w)
@@ -117,7 +122,7 @@ func planOf(s *study.Study) dryRun {
 		var boot time.Duration
 		for _, c := range g.Contenders {
 			missing := missingTools(c)
-			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeContender(c), missing})
+			group.Contenders = append(group.Contenders, dryContender{c.Name(), describeContender(c), missing, configChanges(c, g)})
 			plan.MissingTools = append(plan.MissingTools, missing...)
 			if len(missing) == 0 {
 				boot += guessedStart + cmp.Or(s.Method.Warmup, guessedWarmup) + time.Duration(g.Connections)*guessedConnect +
@@ -134,6 +139,14 @@ func planOf(s *study.Study) dryRun {
 	slices.Sort(plan.MissingTools)
 	plan.MissingTools = slices.Compact(plan.MissingTools)
 	return plan
+}
+
+func configChanges(c study.Contender, g study.Group) []string {
+	if c.Via.Settings.Conf == nil {
+		return nil
+	}
+	plan, _ := topology.Resolve(c, topology.Load{Request: g.Request}).SamplePlan("") // CheckProxy has seen that it can be made
+	return plan.Changes
 }
 
 func missingTools(c study.Contender) []string {

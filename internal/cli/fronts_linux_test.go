@@ -42,6 +42,14 @@ vias:
 	if alone := d.saved(0, quickly("fronts.yaml", "--via", "plain", "--streams", "1")...); alone.Host.Engine != "epoll" {
 		t.Errorf("plain HTTP alone got %s", alone.Host.Engine)
 	}
+	d.write("many.yaml", `apps: {command: "`+helloApp+`"}
+requests: [{name: h2, http2: true, streams: 130}, {name: h1}]
+vias: [{kind: nginx-http, workers: 2}, haproxy-http]`)
+	many := d.saved(0, quickly("many.yaml")...)
+	wantStatuses(t, many.Groups[0], "app/nginx-http ok", "app/haproxy-http ok")
+	if got := many.Groups[0].Params.Engine + " " + many.Groups[1].Params.Engine; got != "portable epoll" || warningOf(&many, "few-connections").Code != "" {
+		t.Errorf("%s, %+v", got, many.Warnings)
+	}
 }
 
 func TestUWSGIRacesBehindNginx(t *testing.T) {
@@ -128,6 +136,9 @@ server {
         include proxy_params;
         proxy_set_header Authorization "Bearer Zq8vK2mXw9pL";
         proxy_store on;
+        if ($arg_token != "qwertyuiop1") { set $api_token "asdfghjkl2"; }
+        uwsgi_param DB_PASSWORD zxcvbnm;
+        add_header X-Tag Mn4Bv6Cx8Zl0Kj2Hg4Fd;
         proxy_pass http://shop;
     }
 }`
@@ -137,7 +148,8 @@ func TestAnOwnConfigRacesAndTouchesNothingThatItNames(t *testing.T) {
 	out, other := t.TempDir(), startLoadServer(t, loadHello)
 	named := strings.NewReplacer("OUT", out, "OTHER", strings.TrimPrefix(other.URL, "http://"))
 	d.write("etc/nginx.conf", named.Replace(ownConf))
-	d.write("etc/sites-enabled/shop", named.Replace(ownSite))
+	d.write("etc/sites-available/shop", named.Replace(ownSite))
+	script(t, d.dir, "mkdir etc/sites-enabled; ln -s /etc/nginx/sites-available/shop etc/sites-enabled")
 	d.write("own.tmpl", named.Replace("server { listen {{.Listen}}; access_log OUT/template.log; location / { include proxy_params; include mime.types; proxy_pass http://{{.Upstream}}; } }"))
 	d.write("own.yaml", "apps: {command: '"+helloApp+"'}\nvias: [direct, {name: template, kind: nginx-http, template: own.tmpl}]")
 	args := quickly("own.yaml", "--nginx-conf", "etc/nginx.conf", "--path", "/page", "--out", "run")
@@ -151,11 +163,29 @@ func TestAnOwnConfigRacesAndTouchesNothingThatItNames(t *testing.T) {
 	if front := run.Groups[0].Contenders[2].Path[0]; front.Link != "https" || !front.HTTP2 {
 		t.Errorf("%+v", front)
 	}
-	d.holdsNone("run", "Zq8vK2mXw9pL")
+	d.holdsNone("run", "Zq8vK2mXw9pL", "qwertyuiop1", "asdfghjkl2", "zxcvbnm", "Mn4Bv6Cx8Zl0Kj2Hg4Fd", "keys_zone=***")
 	report, _ := d.run(0, "report", "run")
 	wantText(t, report, "sites-enabled/shop:4: listen 443 ssl is now listen 127.0.0.1:", "nginx.conf:3: pid", "sites-enabled/shop:17: proxy_store on is left out")
 	exported, _ := d.run(0, "export", "run", "--contender", "nginx-conf", "--out", "e")
 	wantText(t, strings.Join(strings.Fields(exported), " "), "nginx keeps your own config")
+}
+
+func TestAnOwnConfigJoinsTheAppsOfFlagsToo(t *testing.T) {
+	d, env := adviceDesk(t)
+	d.write("site", "upstream blue { server a:1; keepalive 8; }\nproxy_cache_path /a keys_zone=z:1m;\n"+
+		`server { set $to blue; proxy_http_version 1.1; proxy_set_header Connection ""; location / { proxy_pass http://$to; }`+
+		`location /cached { proxy_pass http://blue; proxy_cache z; proxy_cache_valid 1h; } }`)
+	plan, _ := d.run(0, "compare", "--dry-run", "--nginx-conf", "site", "--url", strings.TrimPrefix(env[0], "URL="))
+	wantText(t, plan, "/direct", "/nginx-conf", "site:1: server a:1 is now server 127.0.0.1:")
+	run := d.saved(0, quickly("--app", helloApp, "--nginx-conf", "site")...)
+	wantStatuses(t, run.Groups[0], "hello/direct ok", "hello/nginx-http ok", "hello/nginx-conf ok")
+	cached := d.saved(0, quickly("--app", helloApp, "--nginx-conf", "site", "--via", "nginx-conf", "--path", "/cached")...)
+	if warningOf(&run, "app-bypassed").Code+warningOf(&run, warning.NoUpstreamKeepalive.Code).Code != "" || warningOf(&cached, "app-bypassed").Code == "" {
+		t.Errorf("%+v\nand from the cache: %+v", run.Warnings, cached.Warnings)
+	}
+	if soaked := d.saved(0, "soak", "-d", "200ms", "--warmup", "20ms", "--app", helloApp, "--nginx-conf", "site"); soaked.Soak.Contender != "hello/nginx-conf" {
+		t.Errorf("%s was soaked", soaked.Soak.Contender)
+	}
 }
 
 func TestAdviceOnFrontsWorks(t *testing.T) {
@@ -163,6 +193,8 @@ func TestAdviceOnFrontsWorks(t *testing.T) {
 	d.write("two", "server { server_name a; location / { proxy_pass http://a:1; } }\nserver { server_name b; location / { proxy_pass http://b:1; } }")
 	d.write("files", "server { root /no/such/root; location / { try_files /robots.txt =404; } location /api { proxy_pass http://a:1; } }")
 	d.write("www/robots.txt", "none")
+	d.write("mapped", "server { location / { proxy_set_header A $own; proxy_pass http://a:1; } }")
+	d.write("nginx.conf", "events {} http { map $uri $own { default 1; } include mapped; }")
 	d.run(0, quickly("--app", helloApp, "--via", "direct,nginx-http,caddy-http", "--out", "run")...)
 	d.run(0, quickly("--url", strings.TrimPrefix(env[0], "URL="), "--via", "nginx-http", "--out", "running")...)
 	follow(t, d.dir, env, map[string]string{
@@ -171,6 +203,7 @@ func TestAdviceOnFrontsWorks(t *testing.T) {
 		`sb $PLAN --via nginx-conf [|--nginx-conf files]`:                                         "give it with --nginx-conf",
 		`sb $RACE --app "$HELLO" --via nginx-conf --nginx-conf files [|--nginx-root www]`:         "give --nginx-root",
 		`study '{apps: {command: x}, vias: {kind: nginx-conf, conf: two[|, server: a]}}'`:         "the key server",
+		`sb $RACE --app "$HELLO" --via nginx-conf --nginx-conf [mapped|nginx.conf]`:               "give the whole nginx.conf",
 		`sb $PLAN --streams 4 [|--http2]`:                                                         "add --http2",
 		`sb load -n1 $URL [--streams 4|]`:                                                         "leave --streams out",
 		`sb export run --site --out a --contender [caddy-http|nginx-http]`:                        "choose another with --contender",

@@ -11,6 +11,7 @@ import (
 
 	"github.com/spf13/cobra"
 
+	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
@@ -119,6 +120,10 @@ func (f *planFlags) overrides(cmd *cobra.Command) (o study.Overrides, err error)
 	o.Request, problems[3] = f.request.change(cmd)
 	o.Conf, problems[4] = f.conf.via()
 	o.Vias, _ = parseEach("--via", f.vias, func(name string) (string, error) { return name, nil })
+	// These take one contender, which is then the config's.
+	if o.Conf != nil && len(o.Vias) == 0 && slices.Contains([]string{record.KindSoak, record.KindTune}, cmd.Name()) {
+		o.Vias = []string{study.OwnConf}
+	}
 	return o, cmp.Or(problems[:]...)
 }
 

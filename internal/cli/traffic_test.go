@@ -267,6 +267,8 @@ func TestAFormThatLeadsElsewhereAndASessionThatEndsAreNoSuccess(t *testing.T) {
 			switch wrong := n >= from; {
 			case r.URL.Path == "/add" && wrong && fault == "form":
 				http.Redirect(w, r, "/oops?next=/notes", http.StatusSeeOther)
+			case r.URL.Path == "/add" && fault == "rare" && n > 100 && n%from == 0:
+				http.Redirect(w, r, "/beta", http.StatusSeeOther)
 			case r.URL.Path == "/add":
 				http.Redirect(w, r, fmt.Sprint("/notes/", n), http.StatusSeeOther)
 			case wrong && fault == "session":
@@ -279,7 +281,7 @@ func TestAFormThatLeadsElsewhereAndASessionThatEndsAreNoSuccess(t *testing.T) {
 	d := studyDesk{t, t.TempDir()}
 	d.write("t.yaml", "login: {path: /login, method: POST}\nroutes: [{path: /notes}, {path: /add, method: POST}]")
 	for says, url := range map[string]string{
-		"redirects to /oops, not to /notes": app("form", 0), "redirected to /oops, not to /notes": app("form", 600),
+		"redirects to /oops, not to /notes": app("form", 0), "redirect elsewhere than to /notes": app("form", 600),
 		"asks for a password": app("session", 0), "requests failed (body": app("session", 600),
 	} {
 		run := d.saved(3, quickly("--traffic", "t.yaml", "--url", app("", 0), "--url", url, "--fail-if-slower", "90%")...)
@@ -287,10 +289,14 @@ func TestAFormThatLeadsElsewhereAndASessionThatEndsAreNoSuccess(t *testing.T) {
 	}
 	d.write("public.yaml", "login: {path: /login, method: POST}\nroutes: [{path: /notes, expect_body: password}]")
 	d.run(0, quickly("--traffic", "public.yaml", "--url", app("session", 0))...)
+	// A destination that the first responses did not show is judged by the rival's share of it.
+	for every, code := range map[int64]int{50: 0, 5: 3} {
+		d.run(code, quickly("--url", app("rare", 50), "--url", app("rare", every), "-m", "POST", "--path", "/add", "--fail-if-slower", "90%", "--budget", "2s")...)
+	}
 	form := func(flags ...string) string {
 		return d.outcome(quickly(append(flags, "--url", app("form", 40), "-m", "POST", "--path", "/add")...)...).trouble()
 	}
-	wantText(t, form(), "redirected to /oops", "--expect-status")
+	wantText(t, form(), "elsewhere than to /notes, where none of its first ones", "--expect-status")
 	if trouble := form("--expect-status", "303"); trouble != "" {
 		t.Error(trouble)
 	}

@@ -20,6 +20,7 @@ import (
 	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
+	"github.com/servebench/servebench/internal/topology/endpoint"
 )
 
 // deployed is an export at work on a machine.
@@ -29,6 +30,8 @@ type deployed struct {
 	export *Export
 	client *http.Client
 	base   string
+	// named says that it has a domain, and no default site beside it.
+	named bool
 }
 
 const siteName = "shop.example.com"
@@ -40,7 +43,7 @@ func deployedApp() study.App {
 }
 
 func deployVia(t *testing.T, tool string, v study.Via, o Options) *deployed {
-	d := &deployed{machine: boot(t), via: v, base: "http://" + siteName}
+	d := &deployed{machine: boot(t), via: v, base: "http://" + siteName, named: len(o.Domains) > 0 && !o.Site}
 	run := runOf(deployedApp(), v)
 	run.Versions = map[string]string{strings.TrimSuffix(tool, "-current"): tools.Version(t.Context(), tool)}
 	run.Groups[0].Params.LargestBody, run.Groups[0].Params.Underscores = len(measuredBody), v.Settings.TLS
@@ -180,6 +183,11 @@ var behaviour = map[string]func(*testing.T, *deployed){
 			t.Errorf("status %d, and the handler ran %s times", response.StatusCode, text)
 		}
 	},
+	"another name": func(t *testing.T, d *deployed) {
+		if _, text := d.ask(d.client, "GET", strings.Replace(d.base, siteName, "shop-example.com", 1), nil); strings.Contains(text, `"PID"`) == d.named {
+			t.Errorf("with a domain, %t: %.200s", d.named, text)
+		}
+	},
 	"IPv6": func(t *testing.T, d *deployed) {
 		if _, text := d.ask(d.clientAt("::1"), "GET", d.base, nil); !strings.Contains(text, `"X-Forwarded-For":["::1"]`) {
 			t.Error(text)
@@ -248,16 +256,22 @@ func TestEveryExportedProxyAsItIsDeployed(t *testing.T) {
 					rows.Go(func() { t.Run(name, func(t *testing.T) { row(t, d) }) })
 				}
 				rows.Wait()
-				// Node closes an idle connection after 5 s, and a request that crosses that is lost.
+				// Node closes an idle connection after 5 s, and a request that crosses that is lost. Only HTTP over TCP names its peer.
 				_, before := d.get("/peer")
 				time.Sleep(4 * time.Second)
-				if _, after := d.get("/peer"); before == after && !v.Link().CGI() {
+				if _, after := d.get("/peer"); before == after && v.Link() == endpoint.HTTP {
 					t.Errorf("the idle connection from %s was kept", before)
 				}
 			})
 		})
 	}
 	all.Wait()
+}
+
+func TestAnAppWithNoProxyCanTakePort80(t *testing.T) {
+	needRoot(t)
+	t.Parallel()
+	deployVia(t, "nginx", via("direct"), Options{Listen: "80", InheritSocket: new(false)})
 }
 
 func TestTheUnitsUnderSystemd(t *testing.T) {

@@ -3,7 +3,9 @@ package export
 import (
 	"cmp"
 	"fmt"
+	"path"
 	"regexp"
+	"slices"
 	"strings"
 
 	"github.com/servebench/servebench/internal/topology"
@@ -57,9 +59,9 @@ func (d *deployment) place() (err error) {
 	return nil
 }
 
-// listenAt has the app listen where the user's own config expects it, if that is on the same machine.
+// listenAt has the app listen where the user's own config expects it, if that is on the same machine and it may.
 func (d *deployment) listenAt(address string) {
-	if socket, unix := strings.CutPrefix(address, "unix:"); unix && plainSocket.MatchString(socket) {
+	if socket, unix := strings.CutPrefix(address, "unix:"); unix && plainSocket.MatchString(socket) && slices.Contains([]string{"/tmp", "/run/" + d.Name}, path.Dir(socket)) {
 		d.At.Socket = socket
 	} else if match := localPort.FindStringSubmatch(address); match != nil {
 		d.At.TCP = "127.0.0.1" + match[1]

@@ -105,6 +105,8 @@ func (d *deployment) addProxy() error {
 	if plan.Config != "" {
 		d.noteFront(s)
 		d.add(File{Name: plan.ConfigName, Install: plan.Install, Text: plan.Config})
+	}
+	if plan.Apply != "" {
 		d.Steps = append(d.Steps, plan.Apply)
 	}
 	d.out.Notes = append(d.out.Notes, plan.Notes...)
@@ -132,6 +134,9 @@ func (d *deployment) noteFront(s program.Spec) {
 	}
 	if link := d.planned.Link(); link.CGI() {
 		d.note("A WebSocket cannot pass over %s. An app that has one needs an HTTP link.", map[bool]string{true: "FastCGI", false: string(endpoint.UWSGI)}[link.FastCGI()])
+	}
+	if s.App.FastCGI() && s.Pool > 0 && !d.goApp() {
+		d.note("Each worker keeps up to %d FastCGI connections. If the app gives each a process, as php-fpm does, it needs more than all of those; else race the via with pool: 0.", s.Pool)
 	}
 	if s.Host != "" {
 		d.note("The app gets the Host %s, as in the run. To pass the client's on, name the site with --domain.", s.Host)

@@ -83,7 +83,7 @@ func (d *deployment) newUnit() (*unit, error) {
 	common := topology.Load{Connections: spec.Connections, Cores: d.planned.Cores}.Values(app, "/usr/local/bin/servebench")
 	u := &unit{deployment: d, Secrets: map[string]string{}, Backlog: spec.Backlog(),
 		State: strings.Contains(appText(app), "{dir}"), OwnRunDir: path.Dir(d.App.Addr) == "/run/"+d.Name}
-	goApp := *cmp.Or(d.result.GoApp, new(!otherRuntime.MatchString(app.Command)))
+	goApp := d.goApp()
 	if _, own := app.Env["GOMAXPROCS"]; !own && (goApp || strings.Contains(app.Command, "GOMAXPROCS")) {
 		u.GOMAXPROCS = common["gomaxprocs"]
 	}
@@ -112,6 +112,11 @@ func unquoted(command string) string { return quoted.ReplaceAllString(command, "
 
 func appText(app study.App) string {
 	return app.Command + "\n" + strings.Join(slices.Collect(maps.Values(app.Env)), "\n")
+}
+
+func (d *deployment) goApp() bool {
+	app := d.planned.App
+	return *cmp.Or(d.result.GoApp, new(app.Command != "" && !otherRuntime.MatchString(app.Command)))
 }
 
 func (d *deployment) paramText() string {
@@ -155,6 +160,9 @@ func (d *deployment) noteNeeds(u *unit) {
 	}
 	if u.Home || u.Temp {
 		d.note("The app names a temporary or home directory, so %s.service does not hide those. Its user must be able to enter it; a path under /opt or /run is safer.", d.Name)
+	}
+	if d.App.Unix && !d.Inherit && !u.OwnRunDir && !tempPath.MatchString(d.App.Addr) {
+		d.note("The user %s must be able to make the socket in %s. Without --upstream, the unit makes a directory for it.", d.Name, path.Dir(d.App.Addr))
 	}
 	for _, s := range app.Services {
 		d.note("The lab started the service %s, which is not exported. Run your own, and replace each {%[1]s.NAME} with its value.", s.Name)

@@ -69,3 +69,15 @@ func RefusedRoutes(refusals []RouteRefusal, recorded bool) string {
 	}
 	return text
 }
+
+// Strays is the reason why a contender is invalid whose write too often redirects to another section than usual, unlike some others.
+func Strays(write, section string, strayed, all int64, others string) string {
+	if strings.Contains(write, "://") {
+		write = "the request"
+	}
+	return fmt.Sprintf("%d of %d answers to %s redirect elsewhere than to %.80s, where %s did. After a write that may be the only sign of a failure. "+
+		"See the app's log; if any page is right, give the status with --expect-status, or a route's expect_status.", strayed, all, write, section, others)
+}
+
+// OfRival words a rival's count for Strays.
+func OfRival(n, all int64, name string) string { return fmt.Sprintf("%d of %d from %s", n, all, name) }

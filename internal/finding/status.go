@@ -92,7 +92,6 @@ func Advice(r *load.Result, cause load.Cause, expected int) string {
 
 // flagsFor adds to a cause's next step, since package load knows of no flags.
 var flagsFor = map[load.Cause]string{
-	load.CauseTLS:      " See --ca-file and --insecure. A server that asks for a client certificate cannot be loaded.",
-	load.CauseRedirect: " That is --expect-status, or a route's expect_status.",
-	load.CauseTimeout:  " See -c and --timeout.",
+	load.CauseTLS:     " See --ca-file and --insecure. A server that asks for a client certificate cannot be loaded.",
+	load.CauseTimeout: " See -c and --timeout.",
 }

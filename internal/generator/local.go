@@ -11,12 +11,16 @@ import (
 // The engines of package load.
 const Epoll, Portable = "epoll", "portable"
 
-// Local is the generator of this process.
-func Local() Source {
-	s := &local{}
-	s.portable.Store(runtime.GOOS != "linux")
-	return s
+// LocalEngine is the one that this machine uses, given whether the load needs the portable one.
+func LocalEngine(portable bool) string {
+	if portable || runtime.GOOS != "linux" {
+		return Portable
+	}
+	return Epoll
 }
+
+// Local is the generator of this process.
+func Local() Source { return &local{} }
 
 type local struct {
 	// portable is set once any generator has needed the portable engine.
@@ -35,10 +39,7 @@ func (s *local) Open(_ context.Context, config load.Config) (Generator, error) {
 }
 
 func (s *local) Info() Info {
-	if s.portable.Load() {
-		return Info{Name: Portable, OpenLoop: true}
-	}
-	return Info{Name: Epoll, OpenLoop: true}
+	return Info{Name: LocalEngine(s.portable.Load()), OpenLoop: true}
 }
 
 func (*local) Close() error { return nil }

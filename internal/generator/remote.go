@@ -137,18 +137,29 @@ func (t *team) regroup(ctx context.Context) (changed bool, err error) {
 	if len(links) == 0 {
 		return false, t.source.loss()
 	}
-	if links = links[:min(len(links), t.config.Connections)]; slices.Equal(links, t.members) {
+	if links = links[:min(len(links), sockets(t.config.Connections, t.streams()))]; slices.Equal(links, t.members) {
 		return false, nil
 	}
 	_ = t.Close() // the lost have nothing to close
 	t.id, t.members = t.source.lastID.Add(1), links
 	return true, t.tell(ctx, func(i int) order {
 		config := t.config
-		all, n := config.Connections, len(links)
-		config.Connections, config.Traffic = share(all, n, i), t.source.part(config.Traffic, links[i], all/n*i+min(i, all%n))
+		all, n, firstUser := config.Connections, len(links), 0
+		for before := range i {
+			firstUser += shareWhole(all, t.streams(), n, before)
+		}
+		config.Connections, config.Traffic = shareWhole(all, t.streams(), n, i), t.source.part(config.Traffic, links[i], firstUser)
 		config.Threads = min(config.Threads, config.Connections)
 		return order{Op: opOpen, Config: &config}
 	})
+}
+
+// streams is how many requests in flight share a connection.
+func (t *team) streams() int {
+	if !t.config.HTTP2 {
+		return 1
+	}
+	return max(1, t.config.Streams)
 }
 
 // despiteLosses does an untimed step with the agents that survive it. The next Run names the others.
@@ -202,6 +213,18 @@ func share[T int | int64](total T, n, i int) T {
 		return total/T(n) + 1
 	}
 	return total / T(n)
+}
+
+func sockets(inFlight, streams int) int { return (inFlight + streams - 1) / streams }
+
+// shareWhole is share for requests in flight, and cuts no connection in two. The last one may have fewer streams.
+func shareWhole(inFlight, streams, n, i int) int {
+	all := sockets(inFlight, streams)
+	part := share(all, n, i) * streams
+	if i == min(n, all)-1 {
+		part -= all*streams - inFlight
+	}
+	return part
 }
 
 // inParallel calls f for 0 to n-1 at once, and returns each call's error.

@@ -48,7 +48,7 @@ func (t *team) Run(ctx context.Context, burst load.Burst) (*Result, error) {
 // runTogether names a moment that the farthest agent can still make, and gives
 // it to each on its own clock.
 func (t *team) runTogether(ctx context.Context, burst load.Burst) ([]reply, error) {
-	parts := split(burst, t.config.Connections, len(t.members))
+	parts := split(burst, t.config.Connections, t.streams(), len(t.members))
 	var farthest time.Duration
 	for _, l := range t.members {
 		farthest = max(farthest, l.clock().roundTrip)
@@ -84,20 +84,20 @@ func stagger(rate float64, i int) time.Duration {
 }
 
 // split shares a burst among at most n agents that hold the given connections between them.
-func split(burst load.Burst, connections, n int) []load.Burst {
+func split(burst load.Burst, connections, streams, n int) []load.Burst {
 	used := connections
 	if burst.Connections > 0 {
 		used = min(used, burst.Connections)
 	}
 	// A share of 0 would mean no limit, so an agent with nothing to do is left out.
-	active := min(n, used)
+	active := min(n, sockets(used, streams))
 	if burst.Requests > 0 {
 		active = int(min(int64(active), burst.Requests))
 	}
 	parts := make([]load.Burst, active)
 	for i := range parts {
 		parts[i] = burst
-		parts[i].Connections = share(used, n, i)
+		parts[i].Connections = shareWhole(used, streams, n, i)
 		parts[i].Requests = share(burst.Requests, active, i)
 		parts[i].Rate = burst.Rate / float64(active)
 		parts[i].RateEnd = burst.RateEnd / float64(active)

@@ -10,6 +10,7 @@ import (
 	"os"
 	"os/exec"
 	"path/filepath"
+	"slices"
 	"strconv"
 	"strings"
 	"sync"
@@ -243,6 +244,18 @@ func TestAgentThatCannotServeIsNamed(t *testing.T) {
 	}
 }
 
+func TestAgentsShareWholeHTTP2Connections(t *testing.T) {
+	for inFlight, want := range map[int][]int{3: {3}, 10: {10}, 30: {20, 10}, 35: {20, 15}} {
+		var got []int
+		for _, part := range split(load.Burst{}, inFlight, 10, 2) {
+			got = append(got, part.Connections)
+		}
+		if !slices.Equal(got, want) {
+			t.Errorf("%d in flight, 10 to a connection, are shared as %v, want %v", inFlight, got, want)
+		}
+	}
+}
+
 func TestSplitLosesNothing(t *testing.T) {
 	random := rand.New(rand.NewPCG(5, 6))
 	for range 2000 {
@@ -250,7 +263,7 @@ func TestSplitLosesNothing(t *testing.T) {
 		agents := 1 + random.IntN(min(connections, 5))
 		burst := load.Burst{Requests: random.Int64N(12), Connections: random.IntN(25), Rate: random.Float64() * 1000}
 		var sum load.Burst
-		for i, part := range split(burst, connections, agents) {
+		for i, part := range split(burst, connections, 1, agents) {
 			if part.Connections < 1 || part.Connections > share(connections, agents, i) || (part.Requests == 0) != (burst.Requests == 0) {
 				t.Fatalf("%+v over %d agents with %d connections has the part %+v", burst, agents, connections, part)
 			}

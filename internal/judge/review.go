@@ -73,6 +73,14 @@ func (ev *Evidence) reviewLoad(e *Entry, c record.Contender, warn func(warning.W
 	if c.Bottleneck == record.LimitGenerator {
 		warn(warning.GeneratorLimit)
 	}
+	cpu := map[string]float64{}
+	for _, tier := range c.Tiers {
+		cpu[tier.Name] = tier.CPUPerRequest
+	}
+	// Our own config passes everything on, but for static files.
+	if app, known := cpu["app"]; known && e.Via.Settings.OwnFiles() && !e.Outside && app < leastAppShare*cpu["proxy"] {
+		warn(warning.AppBypassed)
+	}
 	if e.Rested > time.Second && share(e.IdleWork, e.Rested) > busyRest {
 		warn(warning.BusyAtRest)
 	}

@@ -9,6 +9,8 @@ import "time"
 const (
 	// MostFailures is the share of failed requests beyond which a contender is invalid.
 	MostFailures = 0.001
+	// leastAppShare of its proxy's CPU is less than even the C++ server needs to answer what that passes on.
+	leastAppShare = 0.1
 	// mostRouteFailures is the same for one route of a mix. It is wider, and needs
 	// fewestRouteFailures, since a rare route has few requests to judge by.
 	mostRouteFailures, fewestRouteFailures = 0.01, 3

@@ -47,10 +47,12 @@ func (b *Boot) start(ctx context.Context) error {
 	b.checkParity()
 	f.startTime = f.lab.Machine.Now().Sub(began) - (f.lab.Machine.Paused() - paused)
 	if f.Booted == 1 {
+		err := b.calibrate(ctx)
 		for _, lane := range b.live() {
 			lane.noteUncompressed()
+			lane.noteFewConnections()
 		}
-		return b.calibrate(ctx)
+		return err
 	}
 	return b.warmUp(ctx)
 }

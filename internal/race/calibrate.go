@@ -33,8 +33,23 @@ func (l *Lab) mostConnections() int {
 	return l.withinOpenFiles(max(100, 32*int(math.Ceil(l.ServerCores))))
 }
 
-// mostFor leaves room for one whole HTTP/2 connection.
-func (l *Lab) mostFor(g study.Group) int { return max(l.mostConnections(), g.Request.Streams) }
+// mostFor leaves room for the group's streams.
+func (l *Lab) mostFor(g study.Group) int { return max(l.mostConnections(), l.leastFor(g)) }
+
+// leastFor is the requests in flight that give every worker of a proxy some HTTP/2 connections, since each stays with one worker.
+func (l *Lab) leastFor(g study.Group) int {
+	workers := l.Workers
+	for _, c := range g.Contenders {
+		workers = max(workers, c.Via.Settings.Workers)
+	}
+	switch {
+	case g.Request.Streams < 2:
+		return 1
+	case workers < 2:
+		return g.Request.Streams
+	}
+	return l.withinOpenFiles(g.Request.Streams * connectionStep * workers)
+}
 
 func (l *Lab) withinOpenFiles(connections int) int {
 	if l.OpenFiles == 0 {
@@ -82,7 +97,7 @@ func (b *Boot) chooseConnections(ctx context.Context) error {
 	if !slices.ContainsFunc(b.live(), (*Lane).slow) {
 		chosen *= connectionStep
 	}
-	chosen = min(max(chosen, f.Group.Request.Streams), most)
+	chosen = min(max(chosen, f.lab.leastFor(f.Group)), most)
 	for _, lane := range b.live() {
 		// A server that takes one request at a time must get through them all before a timeout.
 		chosen = max(1, min(chosen, int(f.Group.Request.Timeout/2/max(1, lane.entry.latency))))

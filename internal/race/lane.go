@@ -33,6 +33,7 @@ type Lane struct {
 	users  []load.User
 	// sent counts the requests of each route in this boot.
 	sent    []int64
+	strays  map[int]strays
 	retired bool
 	// loaded is its time under load in this boot.
 	loaded time.Duration
@@ -95,15 +96,14 @@ func (l *Lane) open(ctx context.Context) error {
 	cfg.Connections = f.Connections
 	cfg.Threads = max(1, min(f.lab.Threads, cfg.Connections))
 	cfg.CPUs, cfg.Portable = f.lab.GeneratorCPUs, f.portable()
-	if !f.mixed() {
-		t := &cfg.Targets[0]
-		l.entry.ref.Apply(&t.Expect)
-		if !reads(*t) && f.Group.Request.ExpectStatus == 0 {
-			t.Expect.RedirectsTo = l.entry.ref.LeadsTo()
+	for i, asked := range cfg.Targets {
+		expect := &cfg.Targets[i].Expect
+		if f.mixed() {
+			l.entry.routes[i].apply(expect)
+		} else {
+			l.entry.ref.Apply(expect)
 		}
-	}
-	for i, r := range l.entry.routes {
-		r.apply(&cfg.Targets[i].Expect)
+		l.watchRedirects(i, asked, expect)
 	}
 	l.gen, err = f.lab.Source.Open(ctx, cfg)
 	return err
@@ -137,6 +137,7 @@ func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, er
 	}
 	place.note(result.Requests)
 	l.countSent(result.Targets)
+	l.checkStrays(result.Targets)
 	l.loaded += result.Duration
 	l.noteOverflows(result)
 	if l.checkAlive(); !l.OK() {
@@ -232,7 +233,7 @@ func (l *Lane) refused(ctx context.Context, err error) error {
 func (l *Lane) DropFor(r *load.Result) {
 	// A dying process closes its sockets a moment before its exit is seen.
 	l.field.lab.Machine.Sleep(100 * time.Millisecond)
-	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody]+r.Errors[load.CauseLogin]+r.Errors[load.CauseRedirect] == 0 {
+	if r.OK == 0 && r.Errors[load.CauseStatus]+r.Errors[load.CauseBody]+r.Errors[load.CauseLogin] == 0 {
 		l.Drop(record.StatusFailed, "stopped answering: "+finding.Failures(r, l.field.Group.Request.ExpectStatus))
 		return
 	}

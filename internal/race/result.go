@@ -28,8 +28,8 @@ func (f *Field) params() record.Params {
 		GOMAXPROCS: f.Group.GOMAXPROCS, Vars: f.Group.Vars, Request: request.Name, Streams: request.Streams, Engine: f.lab.Source.Info().Name,
 	}
 	p.LargestBody, p.Underscores = request.Extremes()
-	if p.Engine == generator.Epoll && f.portable() {
-		p.Engine = generator.Portable
+	if p.Engine == generator.Epoll || p.Engine == generator.Portable {
+		p.Engine = generator.LocalEngine(f.portable())
 	}
 	if p.GOMAXPROCS == study.AllCPUs {
 		p.GOMAXPROCS = max(1, int(f.lab.ServerCores))

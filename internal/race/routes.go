@@ -55,9 +55,6 @@ func (r *route) apply(e *load.Expect) {
 	if r.upserts && e.Status == http.StatusOK {
 		e.OrStatus = http.StatusCreated
 	}
-	if r.upserts {
-		e.RedirectsTo = r.LeadsTo()
-	}
 }
 
 // fetchRoute sends one request of a route, on a connection of its own.

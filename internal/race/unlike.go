@@ -22,6 +22,15 @@ func (f *Field) noteUnlike() {
 	}
 }
 
+// noteFewConnections warns of a proxy that has workers which no HTTP/2 connection can reach.
+func (l *Lane) noteFewConnections() {
+	t := l.entry.topology
+	streams := max(1, t.Request.Streams)
+	if connections := (l.field.Connections + streams - 1) / streams; t.HTTP2 && streams > 1 && connections < t.Settings.Workers {
+		l.field.Warnings.Add(warning.FewConnections.With(connections, t.Settings.Workers), l.Name())
+	}
+}
+
 // noteUncompressed warns of a via that is raced for its gzip, and compresses none of its answers.
 func (l *Lane) noteUncompressed() {
 	e := l.entry

@@ -5,6 +5,8 @@ import (
 	"slices"
 	"strings"
 	"sync"
+
+	"github.com/servebench/servebench/internal/programs/program"
 )
 
 var (
@@ -52,7 +54,9 @@ var forms = sync.OnceValue(func() []form {
 		{"-u", `(?:^|\s)(?:-u|--user)[ =]['"]?[^\s:]+:(?P<value>[^\s'"]*[^\s\d'"][^\s'"]*)`},
 		{" -p", `\b(?:mysql|mariadb)\w* (?:[^\n|;&]* )?-p(?:` + quotedValue + `|(?P<value>[^\s'"]+))`},
 		// Directives of nginx, Caddy and HAProxy.
-		{" ", `(?:_set_header|add_header|fastcgi_param|header_up|set-header|add-header|(?m:^)[ \t]*env)[ \t]+"?` + anyName + `"?[ \t]+(?:` + quotedValue + `|(?P<value>[^\s;]+))`},
+		{" ", `(?:_set_header|add_header|(?:fastcgi|uwsgi|scgi)_param|header_up|set-header|add-header|(?m:^)[ \t]*env)[ \t]+"?` + anyName + `"?[ \t]+(?:` + quotedValue + `|(?P<value>[^\s;]+))`},
+		{"$", `(?:\bset[ \t]+|\([ \t]*)\$` + anyName + `[ \t]+(?:(?:!?=|!?~\*?)[ \t]+)?(?:` + quotedValue + `|(?P<value>[^\s;)]+))`},
+		{"secure_link_", `\bsecure_link_(?:secret|md5)[ \t]+(?:` + quotedValue + `|(?P<value>[^\s;]+))`},
 		{"identified by", `(?i)\bidentified by '(?P<value>[^']*)'`},
 		{"</", `<` + anyName + `>(?P<value>[^<]+)</`},
 		{"earer ", `\b[Bb]earer (?P<value>[\w.~+/=-]*\d[\w.~+/=-]*|[\w.~+/=-]{16,})`},
@@ -82,9 +86,26 @@ func (m *masker) byForm(s string) string {
 				line = m.apply(f.pattern, line, 0)
 			}
 		}
+		if has(program.OriginMark) {
+			line = confWord.ReplaceAllStringFunc(line, m.hideIfRandom)
+		}
 		out.WriteString(line)
 	}
 	return out.String()
+}
+
+var (
+	confWord = regexp.MustCompile(`[\w+/.$=-]{16,}`)
+	hexWord  = regexp.MustCompile(`^[\da-f-]{24,}$`)
+)
+
+// hideIfRandom is for the user's own config, where a key can stand with no name beside it, as in a map.
+func (m *masker) hideIfRandom(word string) string {
+	mixed := word != strings.ToLower(word) && word != strings.ToUpper(word) && !strings.ContainsAny(word[:1], "/$") && !strings.ContainsAny(word, ".$")
+	if isKeyLike(word) && (mixed || hexWord.MatchString(word)) {
+		return m.hide(word)
+	}
+	return word
 }
 
 // maxNesting bounds the search inside innocent values, as in --url=/a?next=/b?token=x.

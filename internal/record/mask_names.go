@@ -33,7 +33,7 @@ var (
 	// aboutWords end a name that is about a secret without being one, as in TOKEN_TTL.
 	aboutWords = wordSet("file path dir url uri endpoint host port sock socket ttl timeout lifetime expiry expires age mode type " +
 		"method name count size length len limit cache tickets enabled required store driver provider user username rounds cost " +
-		"backend engine strategy algorithm scheme bucket rate hasher storage encoder policy")
+		"backend engine strategy algorithm scheme bucket rate hasher storage encoder policy zone")
 	plainKeys = wordSet("sort cache primary foreign partition public routing idempotency websocket socket shard row hash lookup")
 
 	// stems has a part of every name that is not innocent.

@@ -3,6 +3,7 @@ package report
 import (
 	"cmp"
 	"fmt"
+	"math"
 	"slices"
 	"strings"
 
@@ -50,7 +51,7 @@ func (b *builder) cost(g record.Group, field []record.Contender) *block {
 		t.Columns = append(t.Columns, column{Over: cpuHead, Head: name})
 	}
 	t.Columns = append(t.Columns, column{Over: cpuHead, Head: "total", Optional: true})
-	t.Columns = append(t.Columns, column{Over: "on the wire", Head: "a response"})
+	t.Columns = append(t.Columns, column{Over: "on the wire", Head: "a response", Optional: sendAlike(field)})
 	for _, name := range tiers {
 		t.Columns = append(t.Columns, column{Over: memoryHead, Head: name})
 	}
@@ -81,6 +82,14 @@ func (b *builder) cost(g record.Group, field []record.Contender) *block {
 	}
 	k.Table, k.Charts, k.Lines = t.compact(), drawable(cpu, memory), costLines(field)
 	return k
+}
+
+// sendAlike says that the bytes on the wire differ by no more than a proxy's own headers would.
+func sendAlike(field []record.Contender) bool {
+	first := field[0].BytesPerResponse
+	return !slices.ContainsFunc(field, func(c record.Contender) bool {
+		return math.Abs(c.BytesPerResponse-first) > max(150, first/10)
+	})
 }
 
 func tierCells(c record.Contender, tiers []string) []cell {

@@ -146,3 +146,12 @@ func Slope(xs, ys []float64) Interval {
 	stderr := math.Sqrt(squares / (n - 2) / (stat.Variance(xs, nil) * (n - 1)))
 	return estimate{slope, stderr, n - 2}.interval()
 }
+
+// SharesApart is how far a of n lies above b of m, in standard deviations of two samples with the same true share.
+func SharesApart(a, n, b, m int64) float64 {
+	if n == 0 || m == 0 || a+b == 0 || a+b == n+m {
+		return 0
+	}
+	pooled := float64(a+b) / float64(n+m)
+	return (float64(a)/float64(n) - float64(b)/float64(m)) / math.Sqrt(pooled*(1-pooled)*(1/float64(n)+1/float64(m)))
+}

@@ -22,6 +22,7 @@ func Load(suiteOrFile string, overrides Overrides) (*Study, error) {
 		if r.err != nil {
 			return nil, r.err
 		}
+		s.addVia(overrides.Conf)
 		return s, nil
 	}
 	if data, err := SuiteText(suiteOrFile); err == nil {
@@ -86,11 +87,14 @@ func parse(file, dir string, data []byte, overrides Overrides) (*Study, error) {
 	}
 	s.Name = cmp.Or(s.Name, strings.TrimSuffix(filepath.Base(file), filepath.Ext(file)))
 	s.Secrets = r.secrets
-	err := s.keepVias(overrides.Vias)
-	if overrides.Conf != nil && err == nil {
-		s.addVia(*overrides.Conf)
+	if len(overrides.Vias) > 0 && overrides.Conf != nil {
+		s.addVia(overrides.Conf) // so that --via can name it
 	}
-	return s, err
+	if err := s.keepVias(overrides.Vias); err != nil {
+		return nil, err
+	}
+	s.addVia(overrides.Conf)
+	return s, nil
 }
 
 func hide(err error, secrets []string) error {

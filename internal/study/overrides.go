@@ -83,7 +83,11 @@ func (o Overrides) change(doc *document) {
 }
 
 // addVia puts each app that speaks its link behind a via too, in place of any of that name. If none does, the first is, to be refused.
-func (s *Study) addVia(via Via) {
+func (s *Study) addVia(added *Via) {
+	if added == nil {
+		return
+	}
+	via := *added
 	for i := range s.Groups {
 		g := &s.Groups[i]
 		var all []Contender

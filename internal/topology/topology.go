@@ -166,6 +166,9 @@ func (t Topology) Spec(front, app endpoint.Endpoint) program.Spec {
 	// A kind of via that is named for TLS always offers HTTP/2.
 	via, _ := programs.Via(t.Via.Kind)
 	spec.HTTP2 = t.HTTP2 || via.TLS
+	if t.HTTP2 {
+		spec.Streams = t.Request.Streams
+	}
 	withSlash := func(text string) string { return strings.TrimSuffix(text, "/") + "/" }
 	for prefix, dir := range s.Static {
 		spec.Static = append(spec.Static, program.Files{Prefix: withSlash(prefix), Dir: withSlash(dir)})
@@ -181,7 +184,10 @@ func (t Topology) Spec(front, app endpoint.Endpoint) program.Spec {
 // SamplePlan is the proxy's plan for made-up addresses. build is what the program says of itself, if that is known.
 func (t Topology) SamplePlan(build string) (program.Plan, error) {
 	spec := t.Spec(endpoint.HTTP.At("127.0.0.1:65535", ""), cmp.Or(t.Running, t.Link().At("127.0.0.1:65534", "/app.sock")))
-	spec.BuildInfo = build
+	spec.BuildInfo, spec.Dir, spec.Control = build, "/lab", "/lab/proxy.sock"
+	if t.TLS {
+		spec.Certificate, spec.Key = "/lab/certificate.pem", "/lab/key.pem"
+	}
 	return t.Proxy.Plan(spec)
 }
 

@@ -186,9 +186,9 @@ func (s *Space) findVias() {
 		return
 	}
 	add := func(via study.Via) {
-		listed := slices.ContainsFunc(s.vias, func(v study.Via) bool { return v.Kind == via.Kind })
+		listed := slices.ContainsFunc(s.vias, func(v study.Via) bool { return sameWay(resolve(v), resolve(via)) })
 		relinked, _ := s.relink(start.Via, via.Kind)
-		if !listed && !slices.Contains([]string{start.Via.Kind, study.Direct, study.OwnConf}, via.Kind) &&
+		if !listed && !sameWay(start, resolve(via)) && via.Kind != study.Direct && via.Kind != study.OwnConf &&
 			slices.Contains(start.App.Links(), via.Link()) && sameFront(start, resolve(relinked)) {
 			s.vias = append(s.vias, via)
 		}
@@ -204,6 +204,8 @@ func (s *Space) findVias() {
 		}
 	}
 }
+
+func sameWay(a, b topology.Topology) bool { return a.Proxy == b.Proxy && a.Link() == b.Link() }
 
 // sameFront says that clients would be served alike.
 func sameFront(a, b topology.Topology) bool {

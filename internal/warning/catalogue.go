@@ -58,6 +58,8 @@ var (
 		"Give it an upstream pool (in nginx, 'keepalive N'), and see that the app keeps connections open.")
 	Unpooled = listed("unpooled", "Each kept connection holds one of the app's workers, as in php-fpm, so the proxy was raced without a pool, and is exported so. "+
 		"To say that yourself, give the via pool: 0.")
+	AppBypassed    = listed("app-bypassed", "The app did next to no work: the proxy answered by itself, from a cache or from files. To measure the app, request what only it can answer.")
+	FewConnections = listed("few-connections", "Its streams lie on %d HTTP/2 connections, and each stays with one of the proxy's %d workers, so some have no work. Raise -c.")
 	Uncompressed   = listed("uncompressed", "The via has gzip, and its answer is not compressed. The request's Accept-Encoding must allow gzip, and a proxy may pass some types and statuses by.")
 	UnlikeGzip     = listed("unlike-settings", "%s compresses at a level of its own, and the other proxies at level 1. Read the bytes beside the CPU.")
 	UnlikePool     = listed("unlike-settings", "The pool of %s is each worker's, and that of the others is a total, so its %d workers may keep %d connections. Divide its pool by its workers.")

@@ -103,6 +103,10 @@ func (a *aimer) change(d directive) {
 		} else {
 			a.remove(d, "this nginx lacks the module, or it could write or connect")
 		}
+	case d.name == "ssl_ciphers" && strings.Contains(d.arg(), "RSA") && !strings.Contains(d.arg(), "ECDSA"):
+		a.remove(d, "the lab's certificate is not RSA")
+	case slices.Contains([]string{"limit_req", "limit_conn", "limit_rate"}, d.name):
+		a.note(d, "stays, and may be what limits the race: all load comes from one address")
 	case d.name == "access_log":
 		a.aimFormat(d)
 	case d.name == "auth_basic_user_file" && !filepath.IsAbs(d.arg()):
@@ -167,6 +171,8 @@ func (a *aimer) aimUpstream(upstream directive) {
 }
 
 func (a *aimer) aimPass(d directive, p pass) {
+	variable, meanings := strings.Contains(p.target, "$"), a.meanings(p)
+	p = meanings[max(0, slices.IndexFunc(meanings, a.pass.same))]
 	isApp := p.same(a.pass)
 	scheme, target := "", a.addressFor(isApp)
 	if p.module == "proxy" {
@@ -175,14 +181,13 @@ func (a *aimer) aimPass(d directive, p pass) {
 			scheme = "https://"
 		}
 	}
-	isBlock := slices.ContainsFunc(named(a.http.inside, "upstream"), func(u directive) bool { return strings.EqualFold(u.arg(), p.target) })
-	if isBlock {
+	if a.isBlock(p.target) {
 		target = p.target
 	} else if p.module == "proxy" && strings.HasPrefix(target, "unix:") {
 		target += ":"
 	}
 	// With a variable in it, the directive treats the URI differently.
-	if strings.Contains(p.target, "$") {
+	if variable {
 		name := fmt.Sprint("servebench_address", len(a.variables))
 		a.variables, target = append(a.variables, fmt.Sprintf(" geo $%s { default %s; }", name, quote(target))), "${"+name+"}"
 	}

@@ -50,10 +50,11 @@ func whole(config string) string {
 	if _, ok := find(top, "http"); ok {
 		return config
 	}
-	text := "http {  # from the nginx.conf that a site assumes\n"
+	const from = program.OriginMark + "the nginx.conf that a site assumes\n"
+	text := "http {" + from
 	for _, line := range [][2]string{{"types", "include mime.types"}, {"default_type", "default_type application/octet-stream"}, {"sendfile", "sendfile on"}} {
 		if _, ok := find(top, line[0]); !ok {
-			text += line[1] + ";  # from the nginx.conf that a site assumes\n"
+			text += line[1] + ";" + from
 		}
 	}
 	return text + config + "}\n"
@@ -112,13 +113,50 @@ func passOf(d directive) (p pass, ok bool) {
 
 func (p pass) same(other pass) bool { return p.module == other.module && p.target == other.target }
 
+// isBlock says that a name is that of an upstream block.
+func (a app) isBlock(name string) bool {
+	return slices.ContainsFunc(a.http.inside, func(d directive) bool { return d.name == "upstream" && strings.EqualFold(d.arg(), name) })
+}
+
+// meanings are the upstream blocks that a set or a map puts in a pass's variable, or else the pass itself.
+func (a app) meanings(p pass) (all []pass) {
+	if !strings.HasPrefix(p.target, "$") {
+		return []pass{p}
+	}
+	variable := strings.NewReplacer("{", "", "}", "").Replace(p.target)
+	for d := range everything(a.http.inside) {
+		var values []string
+		if d.name == "set" && d.arg() == variable {
+			values = d.args[1:]
+		}
+		for _, entry := range d.inside {
+			if d.holdsData() && d.has(variable) {
+				values = append(values, entry.args...)
+			}
+		}
+		for _, value := range values {
+			if name := passScheme.ReplaceAllString(unquote(value), ""); a.isBlock(name) {
+				all = append(all, pass{p.module, p.scheme, name, p.uri})
+			}
+		}
+	}
+	if all == nil {
+		return []pass{p}
+	}
+	return all
+}
+
 // passesIn lists the different places that a server could have its app at.
-func passesIn(server directive, wanted string) (passes []pass) {
+func (a app) passesIn(server directive, wanted string) (passes []pass) {
 	for d := range everything(server.inside) {
-		p, ok := passOf(d)
-		if ok && slices.Contains([]string{"proxy", "fastcgi", "uwsgi"}, p.module) && !slices.ContainsFunc(passes, p.same) &&
-			slices.Contains([]string{"", p.target, p.scheme + p.target, strings.TrimPrefix(p.target, "unix:")}, wanted) {
-			passes = append(passes, p)
+		written, ok := passOf(d)
+		if !ok || !slices.Contains([]string{"proxy", "fastcgi", "uwsgi"}, written.module) {
+			continue
+		}
+		for _, p := range a.meanings(written) {
+			if !slices.ContainsFunc(passes, p.same) && slices.Contains([]string{"", p.target, p.scheme + p.target, strings.TrimPrefix(p.target, "unix:")}, wanted) {
+				passes = append(passes, p)
+			}
 		}
 	}
 	return passes
@@ -174,21 +212,21 @@ func findApp(config string, conf program.Conf) (a app, err error) {
 	a.http, _ = find(top, "http")
 	var all, chosen, targets []string
 	for _, server := range named(a.http.inside, "server") {
-		if len(passesIn(server, "")) == 0 {
+		if len(a.passesIn(server, "")) == 0 {
 			continue
 		}
 		all = append(all, label(config, server))
 		if len(listensFor(config, server, conf.Server)) == 0 {
 			continue
 		}
-		for _, p := range passesIn(server, "") {
+		for _, p := range a.passesIn(server, "") {
 			targets = append(targets, p.target)
 		}
-		if len(passesIn(server, conf.Upstream)) > 0 {
+		if len(a.passesIn(server, conf.Upstream)) > 0 {
 			a.server, chosen = server, append(chosen, label(config, server))
 		}
 	}
-	passes := passesIn(a.server, conf.Upstream)
+	passes := a.passesIn(a.server, conf.Upstream)
 	switch list := func(items []string) string { return strings.Join(items[:min(len(items), 20)], ", ") }; {
 	case len(all) == 0:
 		return a, errors.New("no server in it has a proxy_pass, fastcgi_pass or uwsgi_pass; give the file that leads to the app, and see that those lines are no comments")

@@ -5,6 +5,8 @@ import (
 	"regexp"
 	"slices"
 	"strings"
+
+	"github.com/servebench/servebench/internal/programs/program"
 )
 
 // editor changes a config's directives, in their order, and keeps a list of what it did.
@@ -59,7 +61,7 @@ func (e *editor) note(d directive, what string) {
 func (e *editor) result() string { return e.out.String() + e.config[e.done:] }
 
 // origin ends each line of a config that flatten has written.
-var origin = regexp.MustCompile(`  # from (.+)$`)
+var origin = regexp.MustCompile(program.OriginMark + `(.+)$`)
 
 func originOf(config string, d directive) string {
 	line, _, _ := strings.Cut(config[d.head:], "\n")

@@ -28,6 +28,14 @@ const (
 var stockFiles = strings.Fields(`mime.types fastcgi_params fastcgi.conf proxy_params scgi_params uwsgi_params koi-utf koi-win win-utf
 	snippets/fastcgi-php.conf snippets/snakeoil.conf`)
 
+// debianOnly does what those stock files do that no other build of nginx has.
+var debianOnly = map[string]string{
+	"proxy_params": `proxy_set_header X-Forwarded-Proto $scheme; proxy_set_header X-Forwarded-For $proxy_add_x_forwarded_for;
+		proxy_set_header X-Real-IP $remote_addr; proxy_set_header Host $http_host;`,
+	"snippets/fastcgi-php.conf": `include fastcgi.conf; fastcgi_index index.php; fastcgi_split_path_info ^(.+?\.php)(/.*)$;
+		set $path_info $fastcgi_path_info; try_files $fastcgi_script_name =404; fastcgi_param PATH_INFO $path_info;`,
+}
+
 // includer reads included files, within the limits.
 type includer struct {
 	// dirs stand for nginx's own directory.
@@ -68,7 +76,7 @@ func (in *includer) lookUp(pattern string) ([]string, error) {
 }
 
 func exists(path string) bool {
-	_, err := os.Stat(path)
+	_, err := os.Lstat(path)
 	return !errors.Is(err, os.ErrNotExist)
 }
 
@@ -84,6 +92,12 @@ func visible(dir, pattern string) ([]string, error) {
 var runsCode = regexp.MustCompile(`^(\w+_by_lua\w*|perl(_set|_require)?|js_\w+)$`)
 
 func (in *includer) read(path string) (text string, directives []directive, err error) {
+	// In a copy of nginx's directory, an enabled site is a link into the original.
+	if target, _ := os.Readlink(path); strings.HasPrefix(target, usualDir) {
+		if copied := filepath.Join(in.dirs[0], strings.TrimPrefix(target, usualDir)); exists(copied) {
+			path = copied
+		}
+	}
 	data, err := input.ReadFile(path, largestConf)
 	if err != nil {
 		return "", nil, err
@@ -120,13 +134,13 @@ func (in *includer) flatten(out *strings.Builder, path, indent string) error {
 			line, counted = line+strings.Count(text[counted:d.start], "\n"), d.start
 			from := fmt.Sprintf("%s:%d", name, line)
 			if d.inside != nil {
-				fmt.Fprintf(out, "%s%s {  # from %s\n", indent, d, from)
+				fmt.Fprintf(out, "%s%s {%s\n", indent, d, program.OriginMark+from)
 				if err := write(d.inside, indent+"    "); err != nil {
 					return err
 				}
 				out.WriteString(indent + "}\n")
 			} else if d.name != "include" {
-				fmt.Fprintf(out, "%s%s;  # from %s\n", indent, d, from)
+				fmt.Fprintf(out, "%s%s;%s\n", indent, d, program.OriginMark+from)
 			} else if err := in.include(out, d, from, indent); err != nil {
 				return err
 			}
@@ -140,7 +154,7 @@ func (in *includer) include(out *strings.Builder, d directive, from, indent stri
 	files, err := in.lookUp(d.arg())
 	later := slices.Contains(stockFiles, strings.TrimPrefix(d.arg(), usualDir)) || strings.HasPrefix(d.arg(), certbotDir)
 	if err != nil && later {
-		fmt.Fprintf(out, "%s%s;  # from %s\n", indent, d, from)
+		fmt.Fprintf(out, "%s%s;%s\n", indent, d, program.OriginMark+from)
 		return nil
 	} else if err != nil {
 		return fmt.Errorf("%s: %s: %w; put it there, or what is under %s in %s", from, d, err, usualDir, in.dirs[0])
@@ -213,6 +227,11 @@ func (in *includer) oneLine(directives []directive) (string, error) {
 			parts = append(parts, d.String()+";")
 		default:
 			files, err := in.lookUp(d.arg())
+			if same := debianOnly[strings.TrimPrefix(d.arg(), usualDir)]; err != nil && same != "" {
+				var text string
+				text, err = in.oneLine(outline(same))
+				parts = append(parts, text)
+			}
 			if err != nil {
 				return "", fmt.Errorf("%s: %w, nor has this nginx one in %s; include a copy of it by its whole path", d, err, in.dirs[0])
 			}

@@ -95,6 +95,9 @@ func inLab(s program.Spec) (p program.Plan, err error) {
 	if err == nil && s.Conf != nil {
 		p.Config, aimed, err = aim(p.Config, s)
 	}
+	if s.Conf != nil && whole(s.Conf.Text) != s.Conf.Text {
+		p.Advice = "if the site needs a map or a zone that is elsewhere, give the whole nginx.conf"
+	}
 	p.Config, moved, p.Logs = moveWrites(p.Config, s)
 	p.Changes = slices.Concat(included, aimed, moved)
 	return p, err

@@ -33,7 +33,7 @@ func placeholders(s program.Spec) map[string]any {
 		"TLS": s.TLS(), "Certificate": quote(s.Certificate), "Key": quote(s.Key),
 		"HTTP2": s.HTTP2 && hasHTTP2Directive(s), "HTTP2OnListen": s.HTTP2 && !hasHTTP2Directive(s), "KeepaliveTime": s.AtLeast(1, 19, 10),
 		"Workers": s.Workers, "Pool": s.Pool, "Buffering": s.Buffering, "Gzip": s.Gzip,
-		"Connections": s.Connections, "Backlog": s.Backlog(),
+		"Connections": s.Connections, "Streams": s.Streams, "Backlog": s.Backlog(),
 		"WorkerConnections": min(s.Sockets(), s.OpenFiles), "OpenFiles": openFiles(s),
 		// Without it one worker takes most connections. Only Linux spreads them.
 		"ReusePort": s.Workers > 1 && runtime.GOOS == "linux",
@@ -66,7 +66,8 @@ func stockPlaceholders(s program.Spec) map[string]any {
 	maps.Copy(values, map[string]any{
 		"Module": module, "App": name, "ListenOptions": listen, "Port": s.Listen.Port(), "FixedHost": s.Host != "", "Claims": program.Claims,
 		"Name": s.Name, "Site": s.Site, "Domains": strings.Join(s.Domains, " "), "IPv6": s.IPv6, "Redirect": s.Redirect,
-		"AppIdle": fmt.Sprint(s.AppIdle.Seconds(), "s"), "LargestBody": s.LargestBody, "Underscores": s.Underscores,
+		"DomainPattern": strings.ReplaceAll(strings.Join(s.Domains, "|"), ".", `\.`),
+		"AppIdle":       fmt.Sprint(s.AppIdle.Seconds(), "s"), "LargestBody": s.LargestBody, "Underscores": s.Underscores,
 	})
 	return values
 }

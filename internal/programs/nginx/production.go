@@ -10,20 +10,25 @@ import (
 	"github.com/servebench/servebench/internal/programs/program"
 )
 
+const reload = "nginx -t && systemctl reload-or-restart nginx"
+
 var httpBlock = regexp.MustCompile(`(?m)^\s*http\s*\{`)
 
 func planProduction(s program.Spec) (program.Plan, error) {
 	if s.Conf != nil {
-		return program.Plan{Notes: []string{fmt.Sprintf("nginx keeps your own config, %s, so none is written. It must lead to the app at %s.", s.Conf.Path, s.App.Addr)}}, nil
+		note := fmt.Sprintf("nginx keeps your own config, %s, so none is written. It must lead to the app at %s.", s.Conf.Path, s.App.Addr)
+		return program.Plan{Apply: reload, Notes: []string{note}}, nil
 	}
 	// The directive for HTTP/2 depends on the version; the oldest form works in all.
 	s.Dir, s.BuildInfo = "/var/cache/nginx", cmp.Or(s.BuildInfo, "1.22.0")
 	p, err := render(s)
-	p.Install, p.Apply = "/etc/nginx/conf.d/"+s.Name+".conf", "nginx -t && systemctl reload-or-restart nginx"
+	p.Install, p.Apply = "/etc/nginx/conf.d/"+s.Name+".conf", reload
 	inside := 0
 	switch at := httpBlock.FindStringIndex(p.Config); {
 	case at != nil && s.Site:
 		return p, errors.New("the run's template is a whole nginx.conf, which cannot be a site; leave out --site")
+	case s.Site && s.HTTP2 && !s.TLS() && !hasHTTP2Directive(s):
+		return p, errors.New("HTTP/2 without TLS would end HTTP/1.1 for every site on the port, in this nginx; leave out --site")
 	case at != nil:
 		inside, p.Install = at[1], "/etc/nginx/nginx.conf"
 	case s.Site:
@@ -46,7 +51,8 @@ func asSite(p *program.Plan, s program.Spec) {
 	if s.Template == "" {
 		p.Config = strings.ReplaceAll(p.Config, "\n    ", "\n")
 	}
-	p.Notes = append(p.Notes, fmt.Sprintf("A site cannot set these, which belong in nginx.conf: worker_processes %d, and worker_connections %d for %d clients. "+
+	p.Notes = append(p.Notes, fmt.Sprintf("A site cannot set these, which belong in nginx.conf: worker_processes %d; worker_connections %d, for %d clients; "+
+		"and for a URL over 8 KB, large_client_header_buffers 4 32k. "+
 		"Where there is no sites-enabled, put the site in conf.d.", s.Workers, s.Sockets(), s.Connections))
 	if len(s.Domains) == 0 {
 		p.Notes = append(p.Notes, "The site has no name, so it gets requests only on a port of its own. Name it with --domain.")

@@ -20,6 +20,8 @@ type Plan struct {
 
 	// Changes say what was changed in the user's own config. Logs are files in its directory that grow with every request.
 	Changes, Logs []string
+	// Advice is the next step if it ends before it listens.
+	Advice string
 
 	// In production, the config goes to Install, and the command Apply puts it to work.
 	Install, Apply string

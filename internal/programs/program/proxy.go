@@ -72,6 +72,8 @@ type Spec struct {
 	Certificate, Key string
 	// Connections is how many clients there will be at once, and OpenFiles the most that a process may have.
 	Connections, OpenFiles int
+	// Streams is how many requests each HTTP/2 connection will carry at once.
+	Streams int
 
 	// Pool is the idle upstream connections to keep; 0 turns keep-alive off.
 	Workers, Pool                 int
@@ -117,6 +119,9 @@ type Conf struct {
 	TLS     bool          `json:"tls,omitempty"`
 	HTTP2   bool          `json:"http2,omitempty"`
 }
+
+// OriginMark stands in each line of a Conf's Text, before the file and line that it is from.
+const OriginMark = "  # from "
 
 // Claims are the headers, besides X-Forwarded-For, -Proto and -Host, by which a client can tell an app
 // where a request comes from. Proxy becomes HTTP_PROXY, which apps mistake for their own setting. No via passes them on.

@@ -210,5 +210,8 @@ func (w *listenerWatch) endedEarly() error {
 	if !failed && w.command != "" {
 		return w.failure("%s before it listened on %s; its command must run the server in the foreground, or else start it yourself and use --url", how, w.listener.Addr)
 	}
+	if w.plan.Advice != "" {
+		return w.failure("%s before it listened on %s; %s", how, w.listener.Addr, w.plan.Advice)
+	}
 	return w.failure("%s before it listened on %s", how, w.listener.Addr)
 }

@@ -3,11 +3,15 @@ package process
 import (
 	"context"
 	"fmt"
+	"slices"
 	"strconv"
+	"strings"
 	"time"
 
 	"github.com/servebench/servebench/internal/generator"
+	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/load"
 )
 
@@ -18,26 +22,32 @@ const (
 	mostKept, keptTime = 256, 10 * time.Second
 )
 
-// workerPerConnection says that a FastCGI app gives each kept connection a whole worker, as php-fpm does, and has
-// fewer workers than the proxy may keep connections. The other requests would then wait until they time out.
+// workerPerConnection says that a FastCGI app gives each kept connection a whole worker, as php-fpm does.
+// Once a proxy's pools hold them all, the other requests would then wait until they time out.
 func (in *Instance) workerPerConnection(ctx context.Context) bool {
 	t := in.topology
 	if !in.app.FastCGI() {
 		return false
 	}
-	found, _ := in.runner.once(fmt.Sprintf("kept %q %d", []any{t.App.Name, t.App.Command, t.App.URL, t.App.Env}, t.Connections), func() (string, error) {
+	// A trial would have PHP start workers that the race does not need, and so add to its memory.
+	if app := in.tier(topology.AppTier); app != nil {
+		_, processes := app.program.Meter.CPU()
+		if slices.ContainsFunc(processes, func(p host.Process) bool { return strings.HasPrefix(p.Name, "php") }) {
+			return true
+		}
+	}
+	found, _ := in.runner.once(fmt.Sprintf("kept %q", []any{t.App.Name, t.App.Command, t.App.URL, t.App.Env}), func() (string, error) {
 		request := study.Request{Path: t.Request.Path, Headers: t.Request.Headers, Params: t.Settings.Params, Timeout: keptTime}
 		config, err := generator.RequestConfig(request, in.app.String())
 		config.Connections, config.Portable = 1, true
-		// Each worker of a proxy has its own pool. One hiccup could look the same, so it has to happen twice.
-		most := min(2*t.Connections, mostKept)
-		return strconv.FormatBool(err == nil && heldUp(ctx, config, most) && heldUp(ctx, config, most)), nil
+		// One hiccup could look the same, so it has to happen twice.
+		return strconv.FormatBool(err == nil && heldUp(ctx, config) && heldUp(ctx, config)), nil
 	})
 	return found == "true"
 }
 
-// heldUp sends one request on each of so many connections, and keeps them. It reports whether one then gets no answer until the others close.
-func heldUp(ctx context.Context, config load.Config, connections int) bool {
+// heldUp sends one request on each of many connections, and keeps them. It reports whether one then gets no answer until the others close.
+func heldUp(ctx context.Context, config load.Config) bool {
 	ctx, cancel := context.WithTimeout(ctx, keptTime)
 	var kept []*load.Generator
 	closeKept := func() {
@@ -48,7 +58,7 @@ func heldUp(ctx context.Context, config load.Config, connections int) bool {
 	defer closeKept()
 	defer cancel()
 	var slowest time.Duration
-	for range connections {
+	for range mostKept {
 		g, err := load.New(config)
 		if err != nil {
 			return false

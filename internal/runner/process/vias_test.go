@@ -7,7 +7,9 @@ import (
 	"fmt"
 	"io"
 	"log"
+	"net"
 	"net/http"
+	"net/http/fcgi"
 	"net/http/httptest"
 	"os"
 	"path/filepath"
@@ -17,6 +19,8 @@ import (
 	"sync/atomic"
 	"testing"
 	"time"
+
+	"golang.org/x/net/netutil"
 
 	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
@@ -152,6 +156,30 @@ func TestEveryViaEndsTLSAndSpeaksHTTP2(t *testing.T) {
 			}
 			g.Close()
 			in.Stop()
+		}
+	})
+}
+
+func TestAnAppThatGivesEachConnectionAWorkerIsFoundOut(t *testing.T) {
+	t.Parallel()
+	s := openRunner(t, Options{})
+	for workers, want := range map[int]bool{40: true, 2 * mostKept: false} {
+		listener, err := net.Listen("tcp", "127.0.0.1:0")
+		must(t, err)
+		defer listener.Close()
+		go func() { _ = fcgi.Serve(netutil.LimitListener(listener, workers), http.NotFoundHandler()) }()
+		in := start(t, s, over(study.App{URL: "fcgi://" + listener.Addr().String()}, "nginx-fcgi"))
+		if in.Info().Unpooled != want {
+			t.Errorf("with %d workers: %+v", workers, in.Info())
+		}
+	}
+}
+
+func TestStockIncludesWorkOnEveryNginx(t *testing.T) {
+	eachVia(t, "template", func(t *testing.T, s *Runner, kind string) {
+		if kind == "nginx-http" {
+			get(t, start(t, s, over(hello, kind, study.Settings{Template: "server { listen {{.Listen}}; include /etc/nginx/mime.types; " +
+				"location / { include proxy_params; proxy_pass http://{{.Upstream}}; } location /a { include snippets/fastcgi-php.conf; } }"})), "/")
 		}
 	})
 }

@@ -25,11 +25,14 @@ vias:
   - nginx-http-unix
   - nginx-fcgi
   - nginx-fcgi-unix
-  # Like wrk, the generator sends no Accept-Encoding, so the body stays the same.
   - name: nginx-http-mistake
     kind: nginx-http
     gzip: true
     pool: 0
+
+# wrk asked for no compression, so the body is the same on every path.
+requests:
+  - headers: ["Accept-Encoding: identity"]
 
 # One group for each value. "all" is one thread for each server CPU.
 sweep:
