@@ -30,11 +30,12 @@ linters:
             - &input github.com/servebench/servebench/internal/input$
           deny: [&ours {pkg: github.com/servebench/servebench, desc: see docs/architecture.md}]
         leaves:
-          files: ["**/internal/format/*.go", "**/internal/input/*.go", "**/internal/stats/*.go", "**/internal/gitcopy/*.go", "**/internal/warning/*.go", "**/internal/progress/*.go", "**/internal/host/*.go", "**/internal/topology/endpoint/*.go", "!$test"]
+          files: ["**/internal/format/*.go", "**/internal/input/*.go", "**/internal/stats/*.go", "**/internal/gitcopy/*.go", "**/internal/warning/*.go", "**/internal/progress/*.go", "**/internal/host/*.go", "**/internal/cgroup/*.go", "**/internal/topology/endpoint/*.go", "!$test"]
           list-mode: lax
           allow:
             - &format github.com/servebench/servebench/internal/format$
             - &warning github.com/servebench/servebench/internal/warning$
+            - &cgroup github.com/servebench/servebench/internal/cgroup$
           deny: [*ours]
         programs:
           files: ["**/internal/programs/**", "!$test"]
@@ -84,11 +85,14 @@ linters:
             - *load
           deny: [*ours, {pkg: os, desc: a topology is a pure function}]
         running:
-          files: ["**/internal/generator/*.go", "**/internal/runner/*.go", "**/internal/runner/relay/*.go", "**/internal/runner/process/*.go", "**/internal/runner/process/keeper/*.go", "!$test"]
+          files: ["**/internal/generator/*.go", "**/internal/runner/*.go", "**/internal/runner/relay/*.go", "**/internal/runner/process/*.go", "**/internal/runner/process/keeper/*.go", "**/internal/runner/kubernetes/**", "!$test"]
           list-mode: lax
           allow:
             - &runner github.com/servebench/servebench/internal/runner$
             - &keeper github.com/servebench/servebench/internal/runner/process/keeper$
+            - github.com/servebench/servebench/internal/runner/kubernetes/inpod$
+            - *cgroup
+            - *format
             - &relay github.com/servebench/servebench/internal/runner/relay$
             - &generator github.com/servebench/servebench/internal/generator$
             - *traffic
@@ -153,7 +157,7 @@ linters:
         after-a-run:
           files: ["**/internal/diff/*.go", "**/internal/export/*.go", "**/internal/advise/*.go", "!$test"]
           list-mode: lax
-          allow: [*record, *recipes, *judge, *stats, *topology, *study, *programs, *program, *endpoint, *warning, *format]
+          allow: [*record, *recipes, *judge, *stats, *topology, *study, *programs, *program, *endpoint, *warning, *format, *load]
           deny: [*ours]
         doctor:
           files: ["**/internal/doctor/*.go", "!$test"]
@@ -162,7 +166,9 @@ linters:
           deny: [*ours]
         only-a-session-chooses-the-runner:
           files: ["**/internal/**", "**/apps/**", "!**/internal/session/*.go", "!$test"]
-          deny: [{pkg: github.com/servebench/servebench/internal/runner/process$, desc: use the interface in runner}]
+          deny:
+            - {pkg: github.com/servebench/servebench/internal/runner/process$, desc: use the interface in runner}
+            - {pkg: github.com/servebench/servebench/internal/runner/kubernetes$, desc: use the interface in runner}
         only-the-cli-starts-a-session:
           files: ["**/internal/**", "**/apps/**", "!**/internal/cli/*.go", "!$test"]
           deny: [{pkg: github.com/servebench/servebench/internal/session, desc: see docs/architecture.md}]

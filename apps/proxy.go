@@ -9,6 +9,7 @@ import (
 	"net/url"
 	"strings"
 	"sync"
+	"sync/atomic"
 	"time"
 
 	"github.com/servebench/servebench/internal/programs/program"
@@ -25,7 +26,10 @@ type Proxy struct {
 }
 
 // Handler checks the settings and returns the proxy.
-func (p Proxy) Handler() (http.Handler, error) {
+func (p Proxy) Handler() (http.Handler, error) { return p.Balancer(nil) }
+
+// Balancer is Handler for an upstream with further replicas, each HOST:PORT, which get requests in turn with it.
+func (p Proxy) Balancer(replicas []string) (http.Handler, error) {
 	if err := inRange("pool", p.Pool, 0, 1<<20); err != nil {
 		return nil, err
 	}
@@ -43,6 +47,8 @@ func (p Proxy) Handler() (http.Handler, error) {
 		return nil, fmt.Errorf("--upstream is %q; use http://HOST:PORT, https://HOST:PORT or http+unix:///PATH", p.Upstream)
 	}
 
+	hosts := append([]string{target.Host}, replicas...)
+	var turn atomic.Uint64
 	proxy := httputil.NewSingleHostReverseProxy(target)
 	aim := proxy.Director                    //nolint:staticcheck // as NewSingleHostReverseProxy has it
 	proxy.Director = func(r *http.Request) { //nolint:staticcheck // likewise
@@ -53,6 +59,9 @@ func (p Proxy) Handler() (http.Handler, error) {
 		r.Header.Set("X-Forwarded-Proto", "http")
 		r.Header.Set("X-Forwarded-Host", r.Host)
 		aim(r)
+		if len(replicas) > 0 {
+			r.URL.Host = hosts[turn.Add(1)%uint64(len(hosts))]
+		}
 	}
 	proxy.Transport = transport
 	if p.Tuned {

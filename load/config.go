@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"errors"
 	"fmt"
+	"net/netip"
 	"time"
 )
 
@@ -110,6 +111,10 @@ type Config struct {
 	// RequestsPerConn closes a connection after so many requests: 0 keeps it
 	// alive, and 1 opens a new one for each request.
 	RequestsPerConn int
+
+	// Replicas, if set, are where connections go in turn, whatever host the URLs name, as behind a
+	// balancer that knows nothing of requests. Fetch takes the first.
+	Replicas []netip.AddrPort `json:",omitempty"`
 
 	UnixSocket string // connect here, whatever host the URLs name
 	HTTP2      bool   // speak HTTP/2: by ALPN over TLS, else by prior knowledge

@@ -39,6 +39,9 @@ type endpoint struct {
 
 	addresses []netip.AddrPort
 	preferred atomic.Int32 // the address to try first
+	// replicas, if set, are its addresses, and dealt counts the connections that they have shared.
+	replicas []netip.AddrPort
+	dealt    atomic.Uint32
 
 	keepsAlive atomic.Bool // it has answered twice on one connection
 	// closeCredit falls below zero if the server usually ignores a request to
@@ -49,6 +52,10 @@ type endpoint struct {
 // resolve looks the host up once, so that no lookup is ever timed.
 func (e *endpoint) resolve(ctx context.Context) error {
 	if e.socket != "" {
+		return nil
+	}
+	if len(e.replicas) > 0 {
+		e.addresses = e.replicas
 		return nil
 	}
 	var found []netip.Addr
@@ -81,10 +88,18 @@ func unroutable(address netip.AddrPort) bool {
 	return false
 }
 
+// first is the address that a new connection tries.
+func (e *endpoint) first() int32 {
+	if len(e.replicas) > 0 && e.socket == "" {
+		return int32((e.dealt.Add(1) - 1) % uint32(len(e.replicas)))
+	}
+	return e.preferred.Load()
+}
+
 // passOver notes that connecting to an address failed, and returns the one to
 // try next. It reports false if no other address could do better.
 func (e *endpoint) passOver(address int32, cause Cause) (next int32, ok bool) {
-	if len(e.addresses) < 2 || cause == CausePorts || cause == CauseDescriptors {
+	if len(e.addresses) < 2 || len(e.replicas) > 0 || cause == CausePorts || cause == CauseDescriptors {
 		return address, false
 	}
 	next = (address + 1) % int32(len(e.addresses))
@@ -102,7 +117,7 @@ func (e *endpoint) dial(ctx context.Context) (net.Conn, error) {
 		}
 		sleep(ctx, backlogPause)
 	}
-	address := e.preferred.Load()
+	address := e.first()
 	for tries := 1; ; tries++ {
 		conn, err := dialer.DialContext(ctx, "tcp", e.addresses[address].String())
 		if err == nil || errors.Is(err, context.Canceled) {

@@ -66,7 +66,7 @@ func newPlan(c Config) (*plan, error) {
 			return nil, err
 		}
 		if known[where] == nil {
-			known[where] = &endpoint{place: where, index: len(p.endpoints), tls: c.tlsConfig(where, roots)}
+			known[where] = &endpoint{place: where, index: len(p.endpoints), tls: c.tlsConfig(where, roots), replicas: c.Replicas}
 			p.endpoints = append(p.endpoints, known[where])
 		}
 		r.endpoint = known[where]

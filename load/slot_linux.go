@@ -112,7 +112,7 @@ func (l *loop) begin(s *slot, r *request) {
 	s.written, s.broken = false, 0
 	s.reply.begin(r)
 	if s.link.fd < 0 {
-		s.address, s.tries = r.endpoint.preferred.Load(), 0
+		s.address, s.tries = r.endpoint.first(), 0
 		l.connect(s)
 		return
 	}

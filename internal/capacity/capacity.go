@@ -15,6 +15,7 @@ import (
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/warning"
 	"github.com/servebench/servebench/load"
 )
 
@@ -22,6 +23,8 @@ const (
 	usualBoots  = 5
 	fewestBoots = 2
 	scoutStep   = 150 * time.Millisecond
+	// quotaScoutStep spans several of a quota's periods.
+	quotaScoutStep = 400 * time.Millisecond
 	// longestSaturation is unbroken load enough to use up the usual burst of a rate limit.
 	longestSaturation = 10 * time.Second
 )
@@ -120,6 +123,7 @@ func Find(ctx context.Context, lab *race.Lab, g study.Group, o Options, save fun
 	}
 	for until := 0.0; until < 1 && f.progress() < 1 && err == nil; {
 		until, err = f.boot(ctx, until)
+		err = cmp.Or(err, f.field.Lost())
 	}
 	return f.result(err == nil), err
 }
@@ -171,7 +175,11 @@ func (f *finder) enter(ctx context.Context, lane *race.Lane) error {
 		f.lab.Report("saturating "+lane.Name(), 0)
 		share := f.group.Budget / time.Duration(len(f.group.Contenders))
 		began := f.lab.Machine.Now()
-		l, err := scout(ctx, lane, f.most, min(scoutStep, max(share/100, 20*time.Millisecond)), min(share/8, longestSaturation))
+		step := min(scoutStep, max(share/100, 20*time.Millisecond))
+		if lane.Contender().Limits.CPU > 0 {
+			step = quotaScoutStep
+		}
+		l, err := scout(ctx, lane, f.most, step, min(share/8, longestSaturation))
 		if l == nil {
 			return err
 		}
@@ -192,6 +200,7 @@ func (f *finder) window(ctx context.Context, lane *race.Lane) error {
 	sample, err := f.send(ctx, lane, burst)
 	if sample != nil {
 		s.observe(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample))
+		s.windows[len(s.windows)-1].Throttled = sample.Throttled()
 	}
 	return err
 }
@@ -209,7 +218,9 @@ func (f *finder) endure(ctx context.Context, boot *race.Boot) error {
 			case sample.OK == 0:
 				lane.DropFor(&sample.Result.Result)
 			default:
-				s.long.observe(s.judged(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample)), sample.Lasting())
+				w := s.judged(burst, &sample.Result.Result, s.borrowed(burst.Rate, sample))
+				w.Throttled = sample.Throttled()
+				s.long.observe(w, sample.Lasting())
 			}
 		}
 	}
@@ -273,11 +284,16 @@ func (f *finder) result(complete bool) Result {
 			continue
 		}
 		capacity := s.record(f.TargetRate)
-		capacity.Group = f.group.Name
-		r.Contenders[i].SetLoad(s.telling(capacity.Rate).targets)
+		telling := s.telling(capacity.Rate)
+		capacity.Group, capacity.Throttled = f.group.Name, telling.Throttled
+		r.Contenders[i].SetLoad(telling.targets)
 		r.Capacities = append(r.Capacities, capacity)
 		r.Params.Connections = max(r.Params.Connections, s.connections)
-		for _, w := range s.warnings(capacity, f.Part) {
+		warnings := s.warnings(capacity, f.Part)
+		if judge.ShortOfCPUs(s.saturated, f.lab.ServerCores) {
+			warnings = append(warnings, warning.ShortOfCPUs.With(s.saturated.Tier("app").Cores, c.Limits.Cores()))
+		}
+		for _, w := range warnings {
 			w.Group, w.Contenders = f.group.Name, []string{c.Name}
 			r.Warnings = append(r.Warnings, w)
 		}
@@ -286,5 +302,14 @@ func (f *finder) result(complete bool) Result {
 	if complete && len(r.Capacities) > 1 {
 		r.Verdict = verdict(r.Capacities, r.Contenders)
 	}
+	if complete && f.TargetRate > 0 {
+		r.Cheapest = cheapest(r.Contenders, r.Capacities, f.TargetRate, f.cramped)
+	}
 	return r
+}
+
+// cramped says that the machine did not give a contender all that its limits allow.
+func (f *finder) cramped(c record.Contender) bool {
+	s := f.subjects[c.Name]
+	return c.Limits.Cores() > f.lab.ServerCores || s != nil && judge.ShortOfCPUs(s.saturated, f.lab.ServerCores)
 }

@@ -89,6 +89,8 @@ func (l *limits) borrowed(rate float64, s *race.Sample) string {
 	switch {
 	case rate > margin*l.ceiling():
 		return "it keeps up only " + format.Rate(l.saturated.RPS) + " a second under unbroken load"
+	case s.Tally.Earned.Seconds() > margin*s.Duration.Seconds():
+		return "it used more CPU than its limit grants in that time"
 	case s.Span().Seconds() > margin*s.Duration.Seconds():
 		return "it put off more work than its CPUs had time for"
 	}

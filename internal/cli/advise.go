@@ -36,7 +36,7 @@ type adviseFlags struct {
 }
 
 // notForAdvice are the flags of a plan that a recipe settles, or that drills cannot do with.
-var notForAdvice = []string{"app", "url", "speaks", "build", "gomaxprocs", "full", "kernel", "generator", "driver", "listen", "slice"}
+var notForAdvice = []string{"app", "image", "url", "speaks", "build", "gomaxprocs", "full", "kernel", "generator", "driver", "listen", "slice"}
 
 func adviseCommand() *cobra.Command {
 	var f adviseFlags
@@ -185,7 +185,11 @@ func (f *adviseFlags) announce(cmd *cobra.Command, p *recipes.Project, space *tu
 		if c.App.Build != "" {
 			lines = append(lines, "  "+c.App.Build)
 		}
-		lines = append(lines, "  "+c.App.Command)
+		if c.App.Image != "" {
+			lines = append(lines, "  a container of "+c.App.Image+", which stays among your engine's images")
+		} else {
+			lines = append(lines, "  "+c.App.Command)
+		}
 		missing, packages = append(missing, missingTools(c)...), append(packages, c.App.Recipe.Pip...)
 	}
 	if today := p.InUse(); today.File != "" {

@@ -112,17 +112,19 @@ func helloApp() *cobra.Command {
 
 func goProxyApp() *cobra.Command {
 	var proxy apps.Proxy
+	var replicas []string
 	cmd := readyApp("go-proxy", "Go's httputil.ReverseProxy", "--upstream http://127.0.0.1:9000 --tuned", func(cmd *cobra.Command) error {
 		if cmd.Flags().Changed("pool") && !proxy.Tuned {
 			return usagef("--pool needs --tuned")
 		}
-		handler, err := proxy.Handler()
+		handler, err := proxy.Balancer(replicas)
 		if err != nil {
 			return usage(err)
 		}
 		return apps.Serve(cmd.Context(), handler, false)
 	})
 	cmd.Flags().StringVar(&proxy.Upstream, "upstream", "", "the server behind it: an http, https or http+unix `URL`")
+	cmd.Flags().StringArrayVar(&replicas, "replica", nil, "another copy of that server, at `HOST:PORT`; all get requests in turn (repeatable)")
 	cmd.Flags().BoolVar(&proxy.Tuned, "tuned", false, "keep many idle connections, and reuse buffers")
 	cmd.Flags().IntVar(&proxy.Pool, "pool", 16384, "idle upstream connections with --tuned; 0 keeps none")
 	cmd.Flags().DurationVar(&proxy.Idle, "idle", 0, "close an idle upstream connection after this long (default 90s; never with --tuned)")

@@ -18,17 +18,24 @@ import (
 
 // appFlags name the user's own apps.
 type appFlags struct {
-	// given has --app and --url in the order typed, which --name follows.
+	// given has --app, --image and --url in the order typed, which --name follows.
 	given         []study.App
 	names, speaks []string
 	ready, build  string
 	startTimeout  secondsValue
+	port          int
 }
 
 func (f *appFlags) add(cmd *cobra.Command) {
 	flags := cmd.Flags()
 	flags.Func("app", "start an app with this shell `CMD`; {port} {addr} {socket} {listen} are filled in, PORT and LISTEN are set (repeatable)",
 		func(command string) error { return f.append(study.App{Command: command}) })
+	flags.Func("image", "run an app as a container of this image, `REF`, with any arguments after it; PORT and LISTEN are set (repeatable)",
+		func(words string) error {
+			image, arguments, _ := strings.Cut(strings.TrimSpace(words), " ")
+			return cmp.Or(study.CheckImage(image), f.append(study.App{Image: image, Command: strings.TrimSpace(arguments)}))
+		})
+	flags.IntVar(&f.port, "port", 0, "the `PORT` on which an image listens, if it does not read PORT (default: the one that it exposes, or else 8080)")
 	flags.Func("url", "a server that already runs at `URL`; with --via, proxies go in front of it (repeatable)",
 		func(address string) error { return f.append(study.App{URL: address}) })
 	flags.StringVar(&f.build, "build", "", "run this shell `CMD` for each app, once, before it first starts")
@@ -39,8 +46,8 @@ func (f *appFlags) add(cmd *cobra.Command) {
 }
 
 func (f *appFlags) append(app study.App) error {
-	if strings.TrimSpace(app.Command+app.URL) == "" {
-		return fmt.Errorf("it is empty; give --app './myapp -port {port}' or --url http://127.0.0.1:8080/")
+	if strings.TrimSpace(app.Command+app.Image+app.URL) == "" {
+		return fmt.Errorf("it is empty; give --app './myapp -port {port}', --image shop:1.2 or --url http://127.0.0.1:8080/")
 	}
 	f.given = append(f.given, app)
 	return nil
@@ -49,6 +56,9 @@ func (f *appFlags) append(app study.App) error {
 func (f *appFlags) override(app *study.App) {
 	if app.URL == "" {
 		app.Build = cmp.Or(f.build, app.Build)
+	}
+	if app.Image != "" {
+		app.Port = cmp.Or(f.port, app.Port)
 	}
 	app.Ready = cmp.Or(rooted(f.ready), app.Ready)
 	app.StartTimeout = cmp.Or(time.Duration(f.startTimeout), app.StartTimeout)
@@ -76,7 +86,7 @@ func (f *appFlags) named() ([]study.App, error) {
 func (f *appFlags) appNames() []string {
 	guesses := slices.Clone(f.names)
 	for _, app := range f.given[len(f.names):] {
-		guesses = append(guesses, guessName(app))
+		guesses = append(guesses, f.guessName(app))
 	}
 	names := slices.Clone(guesses)
 	for i := len(f.names); i < len(names); i++ {
@@ -93,6 +103,24 @@ var (
 	plain    = regexp.MustCompile(`^[A-Za-z][\w.-]*$`)
 )
 
+// guessName tells two tags of one image apart by those.
+func (f *appFlags) guessName(app study.App) string {
+	name, tagged := study.NameOfImage(app.Image)
+	sibling := func(other study.App) bool {
+		theirs, _ := study.NameOfImage(other.Image)
+		return theirs == name && other.Image != app.Image
+	}
+	switch {
+	case app.Image == "":
+		return guessName(app)
+	case slices.ContainsFunc(f.given, sibling):
+		return tagged[:min(len(tagged), longestGuess)]
+	}
+	return name[:min(len(name), longestGuess)]
+}
+
+const longestGuess = 40
+
 func guessName(app study.App) string {
 	if app.URL != "" {
 		e, _ := endpoint.Parse(app.URL) // the study refuses a bad one
@@ -107,7 +135,7 @@ func guessName(app study.App) string {
 			break
 		}
 		name := path.Base(strings.Trim(word, `'"`))
-		if !strings.Contains(word, "=") && !launcher.MatchString(name) && plain.MatchString(name) && len(name) <= 40 {
+		if !strings.Contains(word, "=") && !launcher.MatchString(name) && plain.MatchString(name) && len(name) <= longestGuess {
 			if ext := path.Ext(name); slices.Contains([]string{".py", ".js", ".mjs", ".ts", ".rb", ".go", ".php", ".pl", ".sh", ".jar", ".dll"}, ext) {
 				name = strings.TrimSuffix(name, ext)
 			}

@@ -46,7 +46,7 @@ func checkRunsCopy(ctx context.Context, repo gitcopy.Repo, app study.App) (doubt
 	}
 
 	words := shellWord.FindAllString(beforeProgram.ReplaceAllString(command, ""), -1)
-	if len(words) == 0 {
+	if len(words) == 0 || app.Image != "" { // an image is what each side's build makes
 		return "", nil
 	}
 	program := words[0]

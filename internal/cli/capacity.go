@@ -30,7 +30,7 @@ func capacityCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&f.slo, "slo", "", "the `OBJECTIVE`: bounds on percentiles, mean, max and errors, such as 'p99<20ms,errors<0.1%'")
-	flags.StringVar(&f.targetRate, "target-rate", "", "say how many cores this `RATE` needs")
+	flags.StringVar(&f.targetRate, "target-rate", "", "say how many cores this `RATE` needs, and which of several --limits is the cheapest that holds it")
 	f.add(cmd)
 	flags.Lookup("budget").Usage = "time under load for one group; starting the processes is extra (default 36s for each contender, and at least 48s)"
 	flags.Lookup("connections").Usage = "the open loop's connections; a `LIST` makes one group for each (default: as many as the objective needs, up to 1000)"

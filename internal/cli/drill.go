@@ -1,6 +1,7 @@
 package cli
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"os"
@@ -171,5 +172,5 @@ func (f *drillCommandFlags) savedPlan(cmd *cobra.Command, path string) (s *study
 	if s, err = session.StudyToDrill(path); err != nil {
 		return nil, err
 	}
-	return s, pinCommits(cmd.Context(), s, false, &f.warnings)
+	return s, cmp.Or(checkCommand(cmd, s.Method.Runner), pinCommits(cmd.Context(), s, false, &f.warnings))
 }

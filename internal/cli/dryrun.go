@@ -192,9 +192,10 @@ func describeContender(c study.Contender) string {
 	if c.App.Ref != "" {
 		text = fmt.Sprintf("as of %s (%.12s) %s", c.App.Ref, c.App.Commit, text)
 	}
+	text += " " + c.App.Image
 	// The user has not written a recipe's command.
 	if c.App.Recipe != nil {
-		text += " " + c.App.Command
+		text = strings.TrimSpace(text) + " " + c.App.Command
 	}
 	return strings.TrimSpace(text)
 }

@@ -28,10 +28,11 @@ func exportCommand() *cobra.Command {
 		Use:   "export RUN",
 		Short: "Write a run's winner as files to deploy",
 		Long: "Write the winner of a compare, tune, capacity or drill run as a proxy config, a systemd unit and socket,\n" +
-			"and the sysctls that applied. The measured settings stay; addresses, timeouts and limits get\n" +
+			"and the sysctls that applied; or as Kubernetes manifests. The measured settings stay; addresses, timeouts and limits get\n" +
 			"production values. A run is its directory or its run.json. No file is ever overwritten.",
 		Example: "  servebench export runs/monday\n" +
 			"  servebench export runs/monday --proxied --name shop --site --domain shop.example.com --cores 8 --out deploy\n" +
+			"  servebench export runs/monday --format kubernetes\n" +
 			"  servebench export runs/monday --contender shop/nginx-fcgi-unix --group 2",
 		Args: cobra.ExactArgs(1),
 		RunE: func(cmd *cobra.Command, args []string) error {
@@ -64,6 +65,8 @@ func exportCommand() *cobra.Command {
 	}
 	flags := cmd.Flags()
 	flags.StringVar(&options.Contender, "contender", "", "export the contender with this `NAME`, not the winner")
+	flags.StringVar(&options.Format, "format", "", "the `FORMAT`: systemd, or kubernetes for a Deployment and its Service (default: kubernetes for a run in a cluster)")
+	flags.StringVar(&options.Image, "image", "", "for kubernetes: the image, `REF`, to deploy (default: the run's)")
 	flags.BoolVar(&options.Proxied, "proxied", false, "export the best contender behind a proxy")
 	flags.IntVar(&options.Group, "group", 0, "take group `N` of a run with several (default 1)")
 	flags.StringVar(&options.Name, "name", "", "`NAME` of the units, their user and their directories (default: the app's)")

@@ -27,6 +27,7 @@ type planFlags struct {
 	request   requestFlags
 	traffic   trafficFlags
 	generator generatorFlags
+	runner    runnerFlags
 
 	vias, connections, gomaxprocs []string
 	cpus, kernel, listen          string
@@ -48,11 +49,12 @@ func (f *planFlags) add(cmd *cobra.Command) {
 	flags.StringSliceVar(&f.vias, "via", nil, "ways to reach the apps, a `LIST` of "+strings.Join(study.ViaKinds(), ", ")+
 		" (default: direct and nginx, over each link that the app speaks)")
 	f.conf.add(cmd)
+	f.runner.add(cmd)
 	flags.Var(&f.request.path, "path", "the `PATH` to request (default /)")
 	f.traffic.add(cmd)
 	flags.StringSliceVarP(&f.connections, "connections", "c", nil, "connections; a `LIST` makes one group for each (default: just enough to saturate)")
 	flags.StringSliceVar(&f.gomaxprocs, "gomaxprocs", nil, "the apps' GOMAXPROCS; a `LIST` of numbers or 'all' makes one group for each")
-	flags.Var(&f.budget, "budget", "time under load for one group; starting and warming the processes is extra (default 30s for one contender, 45s for up to five, then 9s each)")
+	flags.Var(&f.budget, "budget", "time under load for one group; starting and warming the processes is extra (default 30s for one contender, 45s for up to five, then 9s each; twice that for several under a CPU limit)")
 	flags.Var(&f.warmup, "warmup", "load each contender this long after every start, on top of the budget (default: until it is steady)")
 	flags.Var(&f.maxWarmup, "max-warmup", "give up waiting for a contender to become steady after this long (default 4 times the budget, at most 2m)")
 	flags.Var(&f.slice, "slice", "the length of one burst of load (default 10ms, more for a slow app)")
@@ -102,7 +104,7 @@ func (f *planFlags) study(cmd *cobra.Command, args []string) (*study.Study, erro
 		apps = append(apps, c.App)
 	}
 	f.warnings = append(f.warnings, noteTraffic(s.Groups[0].Request.Traffic, urlsOf(apps)...)...)
-	return s, usage(cmp.Or(f.setMethod(cmd, &s.Method), f.checkEffect(s), f.base.double(s), pinCommits(cmd.Context(), s, f.base.ref != "", &f.warnings), s.Validate()))
+	return s, usage(cmp.Or(f.setMethod(cmd, &s.Method), f.checkEffect(s), f.checkCluster(cmd, s), f.base.double(s), pinCommits(cmd.Context(), s, f.base.ref != "", &f.warnings), s.Validate()))
 }
 
 func urlsOf(apps []study.App) (urls []string) {
@@ -115,7 +117,7 @@ func urlsOf(apps []study.App) (urls []string) {
 func (f *planFlags) overrides(cmd *cobra.Command) (o study.Overrides, err error) {
 	o = study.Overrides{Budget: time.Duration(f.budget), Full: f.full, App: f.apps.override,
 		SetsKeepAlive: cmd.Flags().Changed("no-keepalive") || cmd.Flags().Changed("requests-per-conn")}
-	var problems [5]error
+	var problems [6]error
 	o.Connections, problems[0] = parseEach("-c", f.connections, func(text string) (int, error) { return study.ParseWhole(text, 1, study.MaxConnections) })
 	o.GOMAXPROCS, problems[1] = parseEach("--gomaxprocs", f.gomaxprocs, study.ParseGOMAXPROCS)
 	o.Apps, problems[2] = f.apps.named()
@@ -124,6 +126,7 @@ func (f *planFlags) overrides(cmd *cobra.Command) (o study.Overrides, err error)
 	}
 	o.Request, problems[3] = f.request.change(cmd)
 	o.Conf, problems[4] = f.conf.via()
+	problems[5] = f.runner.override(cmd, &o)
 	o.Vias, _ = parseEach("--via", f.vias, func(name string) (string, error) { return name, nil })
 	// These take one contender, which is then the config's.
 	if o.Conf != nil && len(o.Vias) == 0 && slices.Contains([]string{record.KindSoak, record.KindTune}, cmd.Name()) {
@@ -157,6 +160,9 @@ func (f *planFlags) setMethod(cmd *cobra.Command, m *study.Method) error {
 func (f *planFlags) checkEffect(s *study.Study) error {
 	if f.apps.build != "" && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.App.URL == "" }) {
 		return errors.New("--build has no effect on a server that already runs; leave it out, or give the app's command with --app")
+	}
+	if f.apps.port != 0 && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.App.Image != "" }) {
+		return errors.New("--port says where an image listens, and there is none; have a command listen on {port}")
 	}
 	for _, g := range s.Groups {
 		if g.Request.Streams > 1 && !slices.ContainsFunc(g.Contenders, func(c study.Contender) bool { return topology.Resolve(c, topology.Load{Request: g.Request}).HTTP2 }) {

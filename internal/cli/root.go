@@ -32,7 +32,7 @@ var commands = []func() *cobra.Command{
 	adviseCommand, compareCommand, capacityCommand, tuneCommand, soakCommand, drillCommand, loadCommand,
 	reportCommand, diffCommand, exportCommand,
 	suitesCommand, initCommand, doctorCommand, setupCommand, appCommand,
-	agentCommand, keeperCommand,
+	agentCommand, keeperCommand, podCommand,
 }
 
 // exitError chooses the exit code. With a nil err nothing is printed.

@@ -70,7 +70,7 @@ func (f *soakFlags) run(cmd *cobra.Command, args []string) error {
 	}
 	f.keepFirstGroup(record.KindSoak, plan, plan.Groups[0])
 	g := &plan.Groups[0]
-	if named := len(args) > 0 || len(f.vias) > 1 || len(f.apps.given) > 1; named && len(g.Contenders) > 1 {
+	if named := len(args) > 0 || len(f.vias) > 1 || len(f.runner.limits) > 1 || len(f.apps.given) > 1; named && len(g.Contenders) > 1 {
 		f.warnings.Add(warning.FirstContender.With(g.Contenders[0].Name()))
 	}
 	g.Contenders = g.Contenders[:1]

@@ -64,7 +64,7 @@ func matchContenders(before, after []record.Contender) []pair[record.Contender] 
 		return !slices.ContainsFunc(all, func(c record.Contender) bool { return c.App != all[0].App })
 	}
 	renamed := oneApp(before) && oneApp(after)
-	return match(before, after, func(a, b record.Contender) bool { return a.Name == b.Name || renamed && a.Via == b.Via })
+	return match(before, after, func(a, b record.Contender) bool { return a.Name == b.Name || renamed && a.Way() == b.Way() })
 }
 
 func (d *Diff) compareRaces(before, after *record.Run) {

@@ -137,10 +137,13 @@ func (d *driller) drill(ctx context.Context, k kind, subjects ...*subject) error
 func (d *driller) prepare(ctx context.Context, k kind, s *subject) (*trial, error) {
 	t := &trial{kind: k}
 	switch {
-	case s.App.URL != "":
-		const reason = "It was given by --url, and drills disturb only servers that servebench starts. Give its command with --app."
+	case s.App.URL != "" || s.Limits.Copies() > 1:
+		reason := "It was given by --url, and drills disturb only servers that servebench starts. Give its command with --app."
+		if s.App.URL == "" {
+			reason = "It has replicas, and drills follow one copy of an app. Leave replicas out of its limits."
+		}
 		s.started = &race.Result{Group: record.Group{Contenders: []record.Contender{
-			{Name: s.Name(), App: s.App.Name, Via: s.Via.Name, Status: record.StatusSkipped, Reason: reason}}}}
+			{Name: s.Name(), App: s.App.Name, Via: s.Via.Name, Limits: s.Limits, Status: record.StatusSkipped, Reason: reason}}}}
 		t.pass(reason)
 		return t, nil
 	case k.name == study.Idle && s.Via.Kind == study.Direct:

@@ -10,6 +10,7 @@ import (
 	"strings"
 	"time"
 
+	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/runner"
@@ -92,13 +93,17 @@ func (s *stage) take(ctx context.Context, lane *race.Lane) (err error) {
 	if s.kind.warm {
 		length = max(length, time.Second)
 	}
+	if lane.Contender().Limits.CPU > 0 {
+		length = max(length, judge.QuotaSlice)
+	}
 	sample, err := lane.Measure(ctx, load.Burst{Duration: length})
 	switch {
 	case sample == nil:
 	case sample.OK == 0:
 		lane.DropFor(&sample.Result.Result)
 	default:
-		s.lane, s.server, s.capacity, s.latency = lane, server, sample.RPS(), sample.Latency.Mean()
+		// A quota grants no more than it earns. Without one that bound is infinite.
+		s.lane, s.server, s.capacity, s.latency = lane, server, min(sample.RPS(), float64(sample.OK)/sample.Tally.Earned.Seconds()), sample.Latency.Mean()
 	}
 	return err
 }
@@ -134,7 +139,7 @@ func (s *stage) unfit(k kind) string {
 	switch {
 	case s.lane == nil:
 		return "It did not start: " + strings.TrimSuffix(s.contender().Reason, ".") + "."
-	case k.ownProcesses && s.server.Logs().Outside:
+	case k.ownProcesses && (s.lane.Contender().App.Image != "" || s.server.Logs().Outside):
 		return "Another program runs the app, as Docker does, so its processes are not ours to signal."
 	}
 	return ""

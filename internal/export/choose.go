@@ -80,7 +80,7 @@ func byName(g record.Group, name string) (string, error) {
 		if c.Name == name {
 			return name, nil
 		}
-		if all = append(all, c.Name); c.Via == name || c.App == name {
+		if all = append(all, c.Name); c.Via == name || c.Way() == name || c.App == name {
 			matches = append(matches, c.Name)
 		}
 	}
@@ -123,8 +123,11 @@ func best(run *record.Run, g record.Group, proxied bool) (name, basis string, er
 		return bestTuned(run.Tune)
 	case run.Kind == record.KindDrill:
 		return bestDrilled(run, field)
+	case g.Cheapest != nil && slices.ContainsFunc(field, func(c record.Contender) bool { return c.Name == g.Cheapest.Contender }):
+		return g.Cheapest.Contender, g.Cheapest.Summary, nil
 	case len(run.Capacity) > 0:
-		return bestCapacity(run.Capacity, g.Name, field)
+		name, basis, err = bestCapacity(run.Capacity, g.Name, field)
+		return name, strings.TrimSpace(basis + " " + cmp.Or(g.Cheapest, &record.Cheapest{}).Summary), err
 	case len(field) == 1:
 		return field[0].Name, field[0].Name + " is the only candidate with a valid result, so it has beaten nothing.", nil
 	}

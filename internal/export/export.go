@@ -1,5 +1,5 @@
 // Package export turns a contender of a saved run into files to deploy: the
-// proxy's config, systemd units and sysctls. It starts nothing.
+// proxy's config, systemd units and sysctls, or Kubernetes manifests. It starts nothing.
 package export
 
 import (
@@ -13,6 +13,7 @@ import (
 	"path/filepath"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 	"text/template"
 	"unicode"
@@ -21,6 +22,7 @@ import (
 	"github.com/servebench/servebench/internal/programs"
 	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/topology/endpoint"
 )
@@ -45,7 +47,15 @@ type Options struct {
 	Domains []string
 	// Cores is how many CPUs the server has, or 0 for as many as the run's servers had.
 	Cores int
+	// Format is one of the two, or empty for that of where the run was. Image replaces the run's, in manifests.
+	Format, Image string
 }
+
+// The formats.
+const (
+	Systemd    = "systemd"
+	Kubernetes = "kubernetes"
+)
 
 // Export is a set of files, with what their user must know.
 type Export struct {
@@ -88,7 +98,7 @@ type deployment struct {
 var templateFiles embed.FS
 
 var templates = template.Must(template.New("").Funcs(template.FuncMap{
-	"unit": unitWord, "envfile": envFileWord, "comment": comment, "wrap": Wrap,
+	"unit": unitWord, "envfile": envFileWord, "comment": comment, "wrap": Wrap, "yaml": strconv.Quote,
 }).ParseFS(templateFiles, "templates/*.tmpl"))
 
 var (
@@ -117,16 +127,20 @@ func Build(run *record.Run, o Options) (*Export, error) {
 	c.planned.App.InheritSocket = cmp.Or(o.InheritSocket, c.planned.App.InheritSocket)
 	d := &deployment{choice: c, options: o, run: run, Name: cmp.Or(o.Name, defaultName(c.planned.App.Name)),
 		out: &Export{Schema: 1, Contender: c.result.Name, Basis: c.basis, Notes: append([]string{}, c.notes...)}}
-	if !validName.MatchString(d.Name) || taken(d.Name) {
-		return nil, fmt.Errorf("%q cannot name a new unit and its user; give --name up to 31 lowercase letters, digits and dashes", d.Name)
+	if o.Format == "" && run.Host.Cluster != nil {
+		o.Format = Kubernetes
 	}
-	if err := cmp.Or(d.checkOptions(), d.place()); err != nil {
+	switch o.Format {
+	case Kubernetes:
+		err = d.addManifests()
+	case Systemd, "":
+		err = d.addServer()
+	default:
+		err = fmt.Errorf("--format: %w", study.Unknown("format", o.Format, []string{Systemd, Kubernetes}))
+	}
+	if err != nil {
 		return nil, err
 	}
-	if err := cmp.Or(d.addSysctls(), d.addUnits(), d.addProxy()); err != nil {
-		return nil, err
-	}
-	d.noteCores()
 	d.noteWarnings()
 	for _, f := range d.out.Files {
 		if strings.Contains(f.Text, record.Mask) {
@@ -135,10 +149,27 @@ func Build(run *record.Run, o Options) (*Export, error) {
 	}
 	readme, err := render("README.txt.tmpl", struct {
 		*Export
-		Steps []string
-	}{d.out, d.Steps})
+		Steps     []string
+		InCluster bool
+	}{d.out, d.Steps, o.Format == Kubernetes})
 	d.out.Files = append(d.out.Files, File{Name: "README.txt", Text: readme})
 	return d.out, err
+}
+
+// addServer has the files for a machine with systemd.
+func (d *deployment) addServer() error {
+	switch {
+	case !validName.MatchString(d.Name) || taken(d.Name):
+		return fmt.Errorf("%q cannot name a new unit and its user; give --name up to 31 lowercase letters, digits and dashes", d.Name)
+	case d.options.Image != "":
+		return errors.New("--image is for manifests; add --format kubernetes, or leave it out")
+	}
+	if err := cmp.Or(d.checkOptions(), d.place()); err != nil {
+		return err
+	}
+	err := cmp.Or(d.addSysctls(), d.addUnits(), d.addProxy())
+	d.noteCores()
+	return err
 }
 
 func defaultName(app string) string {

@@ -3,9 +3,11 @@ package export
 import (
 	"cmp"
 	"fmt"
+	"net"
 	"path"
 	"regexp"
 	"slices"
+	"strconv"
 	"strings"
 
 	"github.com/servebench/servebench/internal/topology"
@@ -80,4 +82,21 @@ func (d *deployment) loopbackFor(port string) string {
 		}
 	}
 	return "127.0.0.1:" + port
+}
+
+// replicas are where the app's copies listen: on its port, and on those after it.
+func (d *deployment) replicas() []endpoint.Endpoint {
+	all := []endpoint.Endpoint{d.App}
+	for i := 1; i < d.planned.Limits.Copies(); i++ {
+		all = append(all, d.planned.Link().At(net.JoinHostPort(d.App.IP(), strconv.Itoa(d.App.Port()+i)), ""))
+	}
+	return all
+}
+
+// unitName is that of a replica, counted from 0.
+func (d *deployment) unitName(replica int) string {
+	if replica == 0 {
+		return d.Name
+	}
+	return fmt.Sprint(d.Name, "-", replica+1)
 }

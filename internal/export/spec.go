@@ -24,6 +24,7 @@ var domain = regexp.MustCompile(`^([a-z0-9]([a-z0-9-]{0,61}[a-z0-9])?\.)*[a-z0-9
 func (d *deployment) spec() program.Spec {
 	s := d.planned.ProductionSpec(d.Front, d.App)
 	s.Name, s.Site, s.Domains, s.OpenFiles = d.Name, d.options.Site, d.options.Domains, mostOpenFiles
+	s.Replicas = d.replicas()[1:]
 	// Clients that come by the site's name bring the Host that the app is for.
 	if len(s.Domains) > 0 {
 		s.Host = ""
@@ -72,6 +73,8 @@ func (d *deployment) checkOptions() error {
 	}
 	configured := t.Proxy != nil && len(t.Proxy.Tools) > 0 && t.Settings.Conf == nil
 	switch {
+	case t.Limits.Copies() > 1 && (!configured || t.Link().At("", "").Unix || t.App.Recipe != nil && len(t.App.Recipe.Files) > 0):
+		return fmt.Errorf("replicas are exported behind a proxy with a config, over TCP, and where they need no files of their own, which %s is not; give --format kubernetes, or another --contender", d.result.Name)
 	case o.Site && (!configured || !t.Proxy.Sites):
 		return fmt.Errorf("--site is for a config of nginx, which %s does not get; choose another with --contender, or leave --site out", d.result.Name)
 	case len(o.Domains) > 0 && (!configured || t.Settings.Template != ""):

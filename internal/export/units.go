@@ -4,6 +4,7 @@ import (
 	"cmp"
 	"fmt"
 	"maps"
+	"math"
 	"path"
 	"regexp"
 	"slices"
@@ -15,6 +16,8 @@ import (
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/topology/endpoint"
 )
+
+const unitDir = "/etc/systemd/system/"
 
 var (
 	envName  = regexp.MustCompile(`^[A-Za-z_]\w*$`)
@@ -33,6 +36,9 @@ type unit struct {
 	State        bool // the app uses {dir}
 	OwnRunDir    bool // the socket lies in the unit's runtime directory
 	Backlog      int
+	// Percent is its quota, of one core, and Memory its cap, or 0.
+	Percent float64
+	Memory  int64
 	// Reload is the app's signal for that, if the unit can send it.
 	Reload string
 	// These are in seconds.
@@ -43,6 +49,12 @@ type unit struct {
 
 func (d *deployment) addUnits() error {
 	app := d.planned.App
+	if app.Image != "" {
+		return d.addContainerUnits()
+	}
+	if d.planned.Limits.Copies() > 1 {
+		d.planned.App.InheritSocket = new(false) // the proxy reaches each on a port of its own
+	}
 	if app.Command == "" {
 		d.note("The app was already running, so its command is unknown and there is no unit for it. The proxy reaches it at %s.", d.App.Addr)
 		return nil
@@ -54,12 +66,11 @@ func (d *deployment) addUnits() error {
 	d.decideInherit(u.Command)
 	d.noteNeeds(u)
 
-	const units = "/etc/systemd/system/"
 	service, socket := File{Name: d.Name + ".service"}, File{Name: d.Name + ".socket"}
-	service.Install = units + service.Name
+	service.Install = unitDir + service.Name
 	start := service.Name
 	if d.Inherit {
-		socket.Install, start = units+socket.Name, socket.Name+" "+service.Name
+		socket.Install, start = unitDir+socket.Name, socket.Name+" "+service.Name
 	}
 	d.Steps = append(d.Steps, "useradd --system --no-create-home --shell /usr/sbin/nologin "+d.Name, "mkdir -p /opt/"+d.Name)
 	if d.App.Unix && d.planned.Proxy != nil {
@@ -67,13 +78,32 @@ func (d *deployment) addUnits() error {
 	} else if d.App.Unix {
 		d.note("Only the group %s may connect to the socket. Add the user of whatever stands in front to it.", d.Name)
 	}
-	d.Steps = append(d.Steps, "systemctl daemon-reload", "systemctl enable --now "+start)
 	d.addRecipe()
 	err = cmp.Or(d.addTemplate(service, "app.service.tmpl", u), d.addTemplate(socket, "app.socket.tmpl", u))
+	for i, at := range d.replicas()[1:] {
+		name := d.unitName(i+1) + ".service"
+		start, err = start+" "+name, cmp.Or(err, d.addReplica(name, at))
+	}
+	d.Steps = append(d.Steps, "systemctl daemon-reload", "systemctl enable --now "+start)
 	if err != nil || len(u.Secrets) == 0 {
 		return err
 	}
-	return d.addTemplate(File{Name: d.Name + ".env", Install: "/etc/" + d.Name + "/env", Private: true}, "app.env.tmpl", u)
+	return d.addSecrets(u)
+}
+
+func (d *deployment) addSecrets(unit any) error {
+	return d.addTemplate(File{Name: d.Name + ".env", Install: "/etc/" + d.Name + "/env", Private: true}, "app.env.tmpl", unit)
+}
+
+// addReplica writes the same unit for another address.
+func (d *deployment) addReplica(name string, at endpoint.Endpoint) error {
+	other := *d
+	other.App, other.At.TCP, other.out = at, at.Addr, &Export{} // the first has made the notes
+	u, err := other.newUnit()
+	if err != nil {
+		return err
+	}
+	return d.addTemplate(File{Name: name, Install: unitDir + name}, "app.service.tmpl", u)
 }
 
 // addRecipe has the server's own files, and what must be installed.
@@ -104,9 +134,12 @@ func (d *deployment) addRecipe() {
 // newUnit fills in the app's command and variables as the lab does, with production's values.
 func (d *deployment) newUnit() (*unit, error) {
 	app, spec := d.planned.App, d.spec()
-	common := topology.Load{Connections: spec.Connections, Cores: d.planned.Cores}.Values(app, "/usr/local/bin/servebench")
+	sized := d.planned
+	sized.Connections = spec.Connections
+	common := sized.AppValues("/usr/local/bin/servebench")
 	u := &unit{deployment: d, Secrets: map[string]string{}, Backlog: spec.Backlog(), StopTimeout: topology.StopTimeout.Seconds(), RestartDelay: topology.RestartDelay.Seconds(),
 		State: strings.Contains(topology.AppText(app), "{dir}"), OwnRunDir: path.Dir(d.App.Addr) == "/run/"+d.Name}
+	u.Percent, u.Memory = math.Round(1000*d.planned.Limits.CPU)/10, d.planned.Limits.Memory
 	if d.planned.Reloads() {
 		u.Reload = app.Reload
 		d.note("To deploy new code, use 'systemctl reload %s', which keeps its socket open.", d.Name)
@@ -182,7 +215,11 @@ func (d *deployment) noteNeeds(u *unit) {
 	if d.App.Unix && !d.Inherit && !u.OwnRunDir && !tempPath.MatchString(d.App.Addr) {
 		d.note("The user %s must be able to make the socket in %s. Without --upstream, the unit makes a directory for it.", d.Name, path.Dir(d.App.Addr))
 	}
-	for _, s := range app.Services {
+	d.noteServices()
+}
+
+func (d *deployment) noteServices() {
+	for _, s := range d.planned.App.Services {
 		d.note("The lab started the service %s, which is not exported. Run your own, and replace each {%[1]s.NAME} with its value.", s.Name)
 	}
 }

@@ -18,6 +18,15 @@ func ServersBusy(busy, lost float64, tier string, share float64) string {
 	return text
 }
 
+// AtQuota is for an app that its limit holds back.
+func AtQuota(cores float64, replicas int, throttled float64) string {
+	whose := "its limit"
+	if replicas > 1 {
+		whose = "each replica's limit"
+	}
+	return fmt.Sprintf("The app used up %s of %g cores, and was throttled in %.0f%% of its periods.", whose, cores, 100*throttled)
+}
+
 // TooFewWorkers is for a tier whose workers each fill a core, with cores to spare.
 func TooFewWorkers(tier string, workers int, idle float64) string {
 	if workers == 1 {

@@ -143,6 +143,10 @@ func (a *agent) carryOut(ctx context.Context, o order, g *load.Generator, r *rep
 		user, err := load.LogIn(ctx, *o.Config, o.User)
 		r.User = &user
 		return err
+	case o.Op == opFetch && o.Config != nil:
+		var err error
+		r.Response, err = load.Fetch(ctx, *o.Config)
+		return err
 	case g == nil:
 		return fmt.Errorf("order %q names no open generator", o.Op)
 	case o.Op == opConnect:

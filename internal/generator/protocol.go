@@ -10,7 +10,7 @@ import (
 // on each line: orders on the agent's standard input, and replies on its output.
 // Raise protocolVersion with any change to these types, or to those of load
 // that they carry.
-const protocolVersion = 3
+const protocolVersion = 4
 
 // greetingMark comes before the greeting, which tells it from what a login script prints.
 const greetingMark = "servebench-agent "
@@ -32,6 +32,7 @@ const (
 	opPing       = "ping"
 	opOpen       = "open"
 	opLogIn      = "login"
+	opFetch      = "fetch"
 	opConnect    = "connect"
 	opRun        = "run"
 	opCancel     = "cancel" // ends the order with the same ID, which then replies
@@ -55,12 +56,13 @@ type order struct {
 
 // A reply with no ID is a heartbeat.
 type reply struct {
-	ID     int64        `json:"id,omitempty"`
-	Error  string       `json:"error,omitempty"`
-	Cause  load.Cause   `json:"cause,omitempty"`
-	Second *load.Second `json:"second,omitempty"`
-	Result *load.Result `json:"result,omitempty"`
-	User   *load.User   `json:"user,omitempty"`
+	ID       int64          `json:"id,omitempty"`
+	Error    string         `json:"error,omitempty"`
+	Cause    load.Cause     `json:"cause,omitempty"`
+	Second   *load.Second   `json:"second,omitempty"`
+	Result   *load.Result   `json:"result,omitempty"`
+	User     *load.User     `json:"user,omitempty"`
+	Response *load.Response `json:"response,omitempty"`
 	// Clock is the time since the agent started. No wall clock is ever read.
 	Clock time.Duration `json:"clock,omitempty"`
 	// Late is how long after At the burst began.

@@ -5,6 +5,7 @@ import (
 	"context"
 	"errors"
 	"fmt"
+	"net/netip"
 	"slices"
 	"strings"
 	"sync"
@@ -18,14 +19,34 @@ import (
 // generators share their connections and rate among the agents. A Config's
 // Threads are for each agent, and its CPUs are ignored. ctx bounds only the start.
 func Remote(ctx context.Context, prefixes []string, version string) (Source, error) {
+	var names []string
+	for i := range prefixes {
+		names = append(names, generatorName(prefixes, i))
+	}
+	return Named(ctx, names, prefixes, version)
+}
+
+// launchesAtOnce keeps the logins of many agents from starving the links that are already up, or passing sshd's limit of ten.
+const launchesAtOnce = 8
+
+// Named is Remote with a name for each prefix.
+func Named(ctx context.Context, names, prefixes []string, version string) (Source, error) {
 	r := &remote{links: make([]*link, len(prefixes)), agents: len(prefixes)}
+	launching := make(chan struct{}, launchesAtOnce)
+	var failed atomic.Bool
 	err := errors.Join(inParallel(len(prefixes), func(i int) error {
-		name := generatorName(prefixes, i)
+		launching <- struct{}{}
+		defer func() { <-launching }()
+		if failed.Load() {
+			return nil
+		}
+		name := names[i]
 		s, err := launch(ctx, prefixes[i], version)
 		if err == nil {
 			r.links[i], err = newLink(ctx, name, s)
 		}
 		if err != nil {
+			failed.Store(true)
 			return fmt.Errorf("generator '%s': %w", name, err)
 		}
 		r.links[i].number = i + 1
@@ -150,8 +171,18 @@ func (t *team) regroup(ctx context.Context) (changed bool, err error) {
 		}
 		config.Connections, config.Traffic = shareWhole(all, t.streams(), n, i), t.source.part(config.Traffic, links[i], firstUser)
 		config.Threads = min(config.Threads, config.Connections)
+		config.Replicas = dealt(config.Replicas, n, i)
 		return order{Op: opOpen, Config: &config}
 	})
+}
+
+// dealt is the order in which the i'th of n agents connects to the replicas. A burst takes the first connections of each
+// agent in turn, so that however few it takes, they lie evenly.
+func dealt(replicas []netip.AddrPort, n, i int) (own []netip.AddrPort) {
+	for k := range replicas {
+		own = append(own, replicas[(i+k*n)%len(replicas)])
+	}
+	return own
 }
 
 // streams is how many requests in flight share a connection.

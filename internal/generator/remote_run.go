@@ -58,7 +58,9 @@ func (t *team) runTogether(ctx context.Context, burst load.Burst) ([]reply, erro
 	// One failure spoils the burst, so the others need not finish it.
 	shared, abort := context.WithCancel(ctx)
 	defer abort()
-	progress := &secondMerger{parts: len(parts), emit: burst.OnSecond, waiting: map[time.Duration]*partialSecond{}}
+	emit, drain := relay(burst.OnSecond)
+	defer drain()
+	progress := &secondMerger{parts: len(parts), emit: emit, waiting: map[time.Duration]*partialSecond{}}
 	replies := make([]reply, len(parts))
 	errs := inParallel(len(parts), func(i int) (err error) {
 		l := t.members[i]
@@ -73,6 +75,31 @@ func (t *team) runTogether(ctx context.Context, burst load.Burst) ([]reply, erro
 		return err
 	})
 	return replies, cmp.Or(errs...)
+}
+
+// relay has see called on a goroutine of its own, until drain returns. On that of a link it could not wait for a reply, as a fetch does.
+func relay(see func(load.Second)) (emit func(load.Second), drain func()) {
+	if see == nil {
+		return nil, func() {}
+	}
+	// This many are minutes of a soak's shortest steps.
+	const behind = 4096
+	seconds, ended, drained := make(chan load.Second, behind), make(chan struct{}), make(chan struct{})
+	go func() {
+		defer close(drained)
+		for {
+			select {
+			case s := <-seconds:
+				see(s)
+			case <-ended:
+				for range len(seconds) {
+					see(<-seconds)
+				}
+				return
+			}
+		}
+	}()
+	return func(s load.Second) { seconds <- s }, func() { close(ended); <-drained }
 }
 
 // stagger lets the agents of an open loop take turns, as one generator's sends would.

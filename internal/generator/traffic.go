@@ -2,8 +2,6 @@ package generator
 
 import (
 	"cmp"
-	"context"
-	"errors"
 	"maps"
 	"slices"
 	"strings"
@@ -57,27 +55,6 @@ func overlay(below, above []load.Header) []load.Header {
 	return append(slices.DeleteFunc(slices.Clone(below), func(h load.Header) bool {
 		return slices.ContainsFunc(above, func(other load.Header) bool { return strings.EqualFold(h.Name, other.Name) })
 	}), above...)
-}
-
-// LogIn is load.LogIn, from a machine of the source: the server may be out of this one's reach.
-func LogIn(ctx context.Context, source Source, config load.Config, number int) (load.User, error) {
-	r, isRemote := source.(*remote)
-	if !isRemote {
-		return load.LogIn(ctx, config, number)
-	}
-	links := r.living()
-	if len(links) == 0 {
-		return load.User{}, r.loss()
-	}
-	config.Targets = []load.Target{{URL: config.Targets[0].URL}}
-	config.Traffic = r.part(config.Traffic, links[0], 0)
-	answer, err := links[0].do(ctx, order{Op: opLogIn, Config: &config, User: number}, nil)
-	if err == nil && answer.Error != "" {
-		err = links[0].complaint(answer)
-	} else if err == nil && answer.User == nil {
-		err = errors.New("the agent did not log in")
-	}
-	return *cmp.Or(answer.User, &load.User{}), err
 }
 
 // part is one agent's share of a mix. Part 0 is this machine's, which fetches the references.

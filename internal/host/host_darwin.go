@@ -41,3 +41,6 @@ func PinSelf([]int) error { return nil }
 
 // ListenOverflows cannot tell on macOS.
 func ListenOverflows() (int64, bool) { return 0, false }
+
+// CPUsOf is all of them, since macOS pins nothing.
+func CPUsOf(int) []int { return affinity() }

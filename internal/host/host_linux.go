@@ -12,6 +12,8 @@ import (
 	"time"
 
 	"golang.org/x/sys/unix"
+
+	"github.com/servebench/servebench/internal/cgroup"
 )
 
 // CanPin says whether processes can be tied to CPUs.
@@ -49,13 +51,13 @@ func describe(info *Info) {
 	info.Kernel = readText("/proc/sys/kernel/osrelease")
 	info.CPUModel = field(readText("/proc/cpuinfo"), "model name")
 	info.Memory = kilobytes(readText("/proc/meminfo"), "MemTotal")
-	if limit := thisCgroup().memory(); limit > 0 {
+	if limit := cgroup.Own().Tightest().Memory; limit > 0 {
 		info.Memory = min(info.Memory, limit)
 	}
 	info.Somaxconn = int(number(readText("/proc/sys/net/core/somaxconn")))
 }
 
-func quota() float64 { return thisCgroup().quota() }
+func quota() float64 { return cgroup.Own().Tightest().CPU }
 
 func kernelOpenFiles() uint64 {
 	if n := number(readText("/proc/sys/fs/nr_open")); n > 0 {
@@ -72,9 +74,12 @@ func EphemeralPorts() (low, high int) {
 	return low, high
 }
 
-func affinity() []int {
+func affinity() []int { return CPUsOf(0) }
+
+// CPUsOf lists those that a process may run on. 0 is the calling thread.
+func CPUsOf(pid int) []int {
 	var set unix.CPUSet
-	if unix.SchedGetaffinity(0, &set) != nil {
+	if unix.SchedGetaffinity(pid, &set) != nil {
 		return firstCPUs(runtime.NumCPU())
 	}
 	return slices.DeleteFunc(firstCPUs(maxCPU+1), func(cpu int) bool { return !set.IsSet(cpu) })

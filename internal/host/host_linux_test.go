@@ -10,7 +10,6 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
-	"path/filepath"
 	"strings"
 	"syscall"
 	"testing"
@@ -171,33 +170,6 @@ func TestNamespaceWithoutRoot(t *testing.T) {
 		t.Errorf("got %q, %v", run.first, err)
 	}
 	run.finish()
-}
-
-func TestCgroupLimits(t *testing.T) {
-	for _, test := range []struct {
-		membership string
-		files      map[string]string
-		quota      float64
-		memory     int64
-	}{
-		{"0::/a/b", map[string]string{"a/b/cpu.max": "max 100000", "a/cpu.max": "150000 100000", "cpu.max": "400000 100000",
-			"a/b/memory.max": "1024", "a/memory.max": "max"}, 1.5, 1024},
-		{"0::/", map[string]string{"cpu.max": "max 100000"}, 0, 0},
-		{"5:memory:/x\n4:cpu,cpuacct:/docker/hidden\n0::/", map[string]string{"cpu/cpu.cfs_quota_us": "50000",
-			"cpu/cpu.cfs_period_us": "100000", "memory/x/memory.limit_in_bytes": "2048"}, 0.5, 2048},
-		{"1:cpu:/", map[string]string{"cpu/cpu.cfs_quota_us": "-1", "cpu/cpu.cfs_period_us": "100000"}, 0, 0},
-	} {
-		c := cgroup{t.TempDir(), test.membership}
-		for name, text := range test.files {
-			path := filepath.Join(c.root, name)
-			if err := errors.Join(os.MkdirAll(filepath.Dir(path), 0o700), os.WriteFile(path, []byte(text+"\n"), 0o600)); err != nil {
-				t.Fatal(err)
-			}
-		}
-		if c.quota() != test.quota || c.memory() != test.memory {
-			t.Errorf("%q: quota %v, memory %d", test.membership, c.quota(), c.memory())
-		}
-	}
 }
 
 func TestStatWithAnOddName(t *testing.T) {

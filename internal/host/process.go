@@ -1,11 +1,14 @@
 package host
 
 import (
+	"cmp"
 	"path/filepath"
 	"regexp"
 	"slices"
 	"sync"
 	"time"
+
+	"github.com/servebench/servebench/internal/cgroup"
 )
 
 // Process is one process at one moment.
@@ -21,7 +24,10 @@ type Process struct {
 }
 
 // RunsJavaScript says whether its program is Node, Deno or Bun.
-func (p Process) RunsJavaScript() bool { return javaScript.MatchString(filepath.Base(p.program())) }
+// The program of another user's process, as in a container, is known only by its name.
+func (p Process) RunsJavaScript() bool {
+	return javaScript.MatchString(filepath.Base(cmp.Or(p.program(), p.Name)))
+}
 
 // javaScript allows for Fedora's node-22, npm's bun.exe, and a program that was upgraded while it ran.
 var javaScript = regexp.MustCompile(`^(node|nodejs|deno|bun)(-?[0-9.]+)?(\.exe)?( \(deleted\))?$`)
@@ -35,10 +41,11 @@ type Footprint struct {
 	Descriptors, Threads int
 }
 
-// Meter accounts for everything below a root process, but not for the root.
+// Meter accounts for everything below a root process, or in a group, but not for the root.
 // It is safe for concurrent use.
 type Meter struct {
-	root int
+	root  int
+	group *cgroup.Group
 
 	mu    sync.Mutex
 	seen  map[int]Process
@@ -51,11 +58,39 @@ type Meter struct {
 // NewMeter watches the descendants of root.
 func NewMeter(root int) *Meter { return &Meter{root: root, seen: map[int]Process{}} }
 
+// NewGroupMeter watches a container's group. watcher is a process in it that is not to count, or 0.
+func NewGroupMeter(group cgroup.Group, watcher int) *Meter {
+	return &Meter{root: watcher, group: &group}
+}
+
+// groupCPU keeps the last reading of a group that has gone. The caller holds the lock.
+func (m *Meter) groupCPU() time.Duration {
+	used := m.group.Used()
+	if m.root != 0 {
+		own, _ := processClock(m.root) // 0 if it cannot be read
+		used -= own
+	}
+	m.total = max(m.total, used)
+	return m.total
+}
+
+func (m *Meter) members() (all []Process) {
+	for _, pid := range m.group.Processes() {
+		if p, ok := readProcess(pid); ok && pid != m.root {
+			all = append(all, p)
+		}
+	}
+	return all
+}
+
 // CPU returns all the CPU used so far, also by processes that have ended, and
 // the processes now at work.
 func (m *Meter) CPU() (time.Duration, []Process) {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.group != nil {
+		return m.groupCPU(), withoutShells(m.members())
+	}
 	root, below := tree(m.root)
 
 	// Two sums, each of which can only fall short. The kernel's is in ticks, and
@@ -89,6 +124,9 @@ func (m *Meter) CPU() (time.Duration, []Process) {
 func (m *Meter) QuickCPU() time.Duration {
 	m.mu.Lock()
 	defer m.mu.Unlock()
+	if m.group != nil {
+		return m.groupCPU()
+	}
 	total := m.total
 	for pid, seen := range m.seen {
 		if cpu, ok := processClock(pid); ok {
@@ -110,6 +148,10 @@ func (m *Meter) Has(pid int) bool {
 // Footprint measures processes that CPU returned. Its Peak covers every call so far.
 func (m *Meter) Footprint(processes []Process) Footprint {
 	f := footprint(processes)
+	// Another user's processes show no descriptors, nor which pages they share, which would then count for each.
+	if m.group != nil && f.Descriptors == 0 && len(processes) > 1 {
+		f.Memory = cmp.Or(m.group.Resident(), f.Memory)
+	}
 	m.mu.Lock()
 	defer m.mu.Unlock()
 	m.peak = max(m.peak, f.Peak, f.Memory)

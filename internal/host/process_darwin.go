@@ -63,3 +63,6 @@ func footprint(processes []Process) Footprint {
 	}
 	return f
 }
+
+// readProcess is for the members of a cgroup, which macOS does not have.
+func readProcess(int) (Process, bool) { return Process{}, false }

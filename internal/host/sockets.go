@@ -9,6 +9,9 @@ type Listener struct {
 	Ours bool
 }
 
+// Ports are those that TCP listeners have. Only the same network namespace reaches the ones on Loopback.
+type Ports struct{ Public, Loopback []int }
+
 // Peers is the connections to one port that the kernel remembers, by source
 // port. The time is when a closed one will be forgotten, and zero for an open one.
 type Peers map[int]time.Time

@@ -6,6 +6,7 @@ import (
 	"io/fs"
 	"net"
 	"os"
+	"regexp"
 	"strconv"
 	"strings"
 	"time"
@@ -17,7 +18,7 @@ import (
 type tcpSocket struct {
 	local, remote, state int
 	timer                time.Duration
-	inode                string
+	inode, address       string
 }
 
 // afterColon reads the hexadecimal number that ends a field.
@@ -27,8 +28,10 @@ func afterColon(text string) int {
 }
 
 // eachTCP visits the IPv4 table and then the IPv6 one, each until visit returns false.
-func eachTCP(visit func(tcpSocket) bool) (ok bool) {
-	for _, path := range []string{"/proc/net/tcp", "/proc/net/tcp6"} {
+func eachTCP(visit func(tcpSocket) bool) (ok bool) { return eachTCPIn("/proc/net", visit) }
+
+func eachTCPIn(dir string, visit func(tcpSocket) bool) (ok bool) {
+	for _, path := range []string{dir + "/tcp", dir + "/tcp6"} {
 		file, err := os.Open(path)
 		if err != nil {
 			continue
@@ -37,7 +40,7 @@ func eachTCP(visit func(tcpSocket) bool) (ok bool) {
 		lines := bufio.NewScanner(file)
 		for lines.Scan(); lines.Scan(); {
 			f := strings.Fields(lines.Text())
-			if len(f) > 9 && !visit(tcpSocket{afterColon(f[1]), afterColon(f[2]), afterColon(f[3]), time.Duration(afterColon(f[5])) * tick, f[9]}) {
+			if len(f) > 9 && !visit(tcpSocket{afterColon(f[1]), afterColon(f[2]), afterColon(f[3]), time.Duration(afterColon(f[5])) * tick, f[9], f[1]}) {
 				break
 			}
 		}
@@ -71,6 +74,25 @@ func Listeners(processes []Process) (listeners []Listener, ok bool) {
 		listeners = append(listeners, Listener{s.local, held["socket:["+s.inode+"]"]})
 	}
 	return listeners, ok
+}
+
+// loopbackAddress matches 127.0.0.0/8, also within IPv6, and ::1, as the table has them on a little-endian machine.
+var loopbackAddress = regexp.MustCompile(`^((0{16}FFFF0000)?[0-9A-F]{6}7F|0{24}01000000):`)
+
+// PortsOf lists those in the network namespace of a process.
+func PortsOf(pid int) (ports Ports) {
+	eachTCPIn(procPath(pid, "net"), func(s tcpSocket) bool {
+		switch {
+		case s.state != unix.BPF_TCP_LISTEN:
+			return false
+		case loopbackAddress.MatchString(s.address):
+			ports.Loopback = append(ports.Loopback, s.local)
+		default:
+			ports.Public = append(ports.Public, s.local)
+		}
+		return true
+	})
+	return ports
 }
 
 // ListenerOf returns the process that made the listener behind conn, if it still runs.

@@ -51,7 +51,7 @@ type Machine struct {
 	SharedCPU   bool
 	// Quota is a cgroup's limit, in cores, on the generator and the servers together, or 0.
 	Quota float64
-	// Remote says that the generator runs on other machines.
+	// Remote says that the generator is not this process. Unless SharedCPU, it runs on other machines.
 	Remote bool
 }
 
@@ -125,6 +125,8 @@ type TierUse struct {
 	Name, Program string
 	CPU           time.Duration
 	PeakMemory    int64
+	// Periods are those of its quota in which it worked, and Throttled those in which it ran out.
+	Periods, Throttled int64
 	// Workers has the CPU of each process, for each run of slices.
 	Workers [][]time.Duration
 }

@@ -61,7 +61,7 @@ func (ev *Evidence) Contender(e *Entry) record.Contender {
 	for _, tier := range e.Tiers {
 		c.Tiers = append(c.Tiers, record.Tier{
 			Name: tier.Name, Program: tier.Program, PeakMemoryBytes: tier.PeakMemory, Workers: tier.shares(),
-			Cores: rounded(share(tier.CPU, sum.Span(ev.Machine.ServerCores))),
+			Cores: rounded(share(tier.CPU, sum.Span(ev.Machine.ServerCores))), Throttled: Throttled(tier.Periods, tier.Throttled),
 		})
 	}
 	ev.addThroughput(&c, e, ev.wakingUp(e))
@@ -99,6 +99,14 @@ func (t *TierUse) shares() []float64 {
 		return nil
 	}
 	return shares
+}
+
+// Throttled is the share of some periods that ran out, or nil if there were none.
+func Throttled(periods, throttled int64) *float64 {
+	if periods == 0 {
+		return nil
+	}
+	return new(rounded(float64(throttled) / float64(periods)))
 }
 
 func microsEach(cpu time.Duration, requests int64) float64 {

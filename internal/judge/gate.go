@@ -12,7 +12,7 @@ import (
 	"github.com/servebench/servebench/internal/stats"
 )
 
-// Gate is the rule by which every later app is set against the first, via by via.
+// Gate is the rule by which every later app is set against the first, on each via and under each limit.
 type Gate struct {
 	// Margin is the loss of throughput that is allowed, as a fraction.
 	Margin float64
@@ -76,7 +76,7 @@ func outcomeOf(ground finding.Ground) string {
 func (rule Gate) checks(g record.Group) (checks []finding.Check) {
 	for _, c := range g.Contenders {
 		oldApp := g.Contenders[0].App
-		i := slices.IndexFunc(g.Contenders, func(old record.Contender) bool { return old.App == oldApp && old.Via == c.Via })
+		i := slices.IndexFunc(g.Contenders, func(old record.Contender) bool { return old.App == oldApp && old.Way() == c.Way() })
 		if i < 0 || c.App == oldApp || c.Status == record.StatusSkipped {
 			continue
 		}

@@ -42,6 +42,8 @@ func (ev *Evidence) addLimit(c *record.Contender, e *Entry) {
 	}
 	switch {
 	case c.Bottleneck != "":
+	case atQuota(*c):
+		c.Bottleneck, c.Why = "app", finding.AtQuota(c.Limits.CPU, c.Limits.Copies(), *c.Tier("app").Throttled)
 	case busy >= saturated:
 		c.Bottleneck, c.Why = top.Name, finding.ServersBusy(busy, lost, top.Name, top.Cores/cores)
 	default:
@@ -49,12 +51,23 @@ func (ev *Evidence) addLimit(c *record.Contender, e *Entry) {
 	}
 }
 
+// atQuota says that the app uses its quota up. Throttling alone does not, since a burst can run out in a quiet period.
+func atQuota(c record.Contender) bool {
+	app := c.Tier("app")
+	return c.Limits.CPU > 0 && app.Throttled != nil && *app.Throttled >= mostlyThrottled && app.Cores >= quotaReached*c.Limits.Cores()
+}
+
+// ShortOfCPUs says that a contender whose limits would fit the servers' CPUs did not get that much, for what else ran there.
+func ShortOfCPUs(c record.Contender, cores float64) bool {
+	return c.Limits.CPU > 0 && c.Limits.Cores() <= cores && filledItsCPUs(c) && c.Tier("app").Cores < quotaReached*c.Limits.Cores()
+}
+
 // serversBusy is the share of their CPU that is in use, by the generator too where it draws on the same.
 func (ev *Evidence) serversBusy(e *Entry, cores float64) float64 {
 	m := ev.Machine
 	var generatorCores float64
 	for _, use := range e.Generators {
-		if !m.Remote {
+		if !m.Remote || m.SharedCPU {
 			generatorCores += share(use.CPU, e.Sliced().Span(m.ServerCores))
 		}
 	}
@@ -109,14 +122,14 @@ func addHopCosts(contenders []record.Contender) {
 	for _, direct := range withFigures(contenders) {
 		for i := range contenders {
 			c := &contenders[i]
-			if direct.Proxied() || c.App != direct.App || len(c.BootRPS) == 0 || !c.Proxied() || c.CPUPerRequest() == 0 {
+			if direct.Proxied() || c.App != direct.App || c.Limits != direct.Limits || len(c.BootRPS) == 0 || !c.Proxied() || c.CPUPerRequest() == 0 {
 				continue
 			}
 			c.HopCost = &record.HopCost{CPUPerRequest: rounded(c.CPUPerRequest() - direct.CPUPerRequest())}
 			if c.OpenLoop != nil && direct.OpenLoop != nil {
 				c.HopCost.LatencyMS = new(rounded(c.OpenLoop.P50.Estimate - direct.OpenLoop.P50.Estimate))
 			}
-			if filledItsCPUs(*c) && filledItsCPUs(direct) {
+			if filledItsCPUs(*c) && filledItsCPUs(direct) && c.Limits.CPU == 0 {
 				c.HopCost.SpareCoresRatio = rounded(costliestTier(direct) / costliestTier(*c))
 			}
 		}

@@ -135,7 +135,7 @@ func slicedRate(c record.Contender) float64 {
 }
 
 func sameWay(a, b record.Contender) bool {
-	return slices.EqualFunc(a.Path, b.Path, func(x, y record.Hop) bool {
+	return a.Limits == b.Limits && slices.EqualFunc(a.Path, b.Path, func(x, y record.Hop) bool {
 		// An app's program is only the name that it was given.
 		return x.Link == y.Link && x.Tier == y.Tier && (x.Program == y.Program || x.Tier == "app")
 	})

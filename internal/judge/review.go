@@ -73,6 +73,9 @@ func (ev *Evidence) reviewLoad(e *Entry, c record.Contender, warn func(warning.W
 	if c.Bottleneck == record.LimitGenerator {
 		warn(warning.GeneratorLimit)
 	}
+	if ShortOfCPUs(c, ev.Machine.ServerCores) {
+		warn(warning.ShortOfCPUs.With(c.Tier("app").Cores, c.Limits.Cores()))
+	}
 	cpu := map[string]float64{}
 	for _, tier := range c.Tiers {
 		cpu[tier.Name] = tier.CPUPerRequest

@@ -18,6 +18,8 @@ type Tally struct {
 	CPU, RestCPU time.Duration
 	// RivalsCPU is what resting contenders used during its bursts.
 	RivalsCPU time.Duration
+	// Earned is the time in which its quota grants the CPU that its app used, or 0.
+	Earned time.Duration
 }
 
 // Add adds more load.
@@ -31,6 +33,7 @@ func (t *Tally) Add(more Tally) {
 	t.CPU += more.CPU
 	t.RestCPU += more.RestCPU
 	t.RivalsCPU += more.RivalsCPU
+	t.Earned += more.Earned
 }
 
 // undisturbed is the wall time without what rivals took. They can only have
@@ -44,8 +47,11 @@ func (t Tally) undisturbed(cores float64) time.Duration {
 }
 
 // Span is the time that the load would have taken without rests: no less than
-// the servers need for all their work, also that which they put off.
-func (t Tally) Span(cores float64) time.Duration {
+// the servers need for all their work, also that which they put off, and no less than
+// a quota takes to grant it. A rested app begins with a whole period's worth in hand.
+func (t Tally) Span(cores float64) time.Duration { return max(t.worked(cores), t.Earned) }
+
+func (t Tally) worked(cores float64) time.Duration {
 	return max(t.undisturbed(cores), scaled(t.CPU, 1/cores))
 }
 
@@ -53,7 +59,8 @@ func (t Tally) Span(cores float64) time.Duration {
 // its load run as fast as the slices that followed a lead-in. A rested server is slow at
 // first: a Go one by a quarter for 10 ms, and a Node one hardly at all.
 func (t Tally) wakingUp(cores float64) float64 {
-	if t.Warm.OK == 0 {
+	// What a lead-in gains or loses by a quota's periods is no waking up.
+	if t.Warm.OK == 0 || t.Earned > t.worked(cores) {
 		return 1
 	}
 	lost := 1 - perSecond(float64(t.OK), t.Wall)/t.Warm.RPS()

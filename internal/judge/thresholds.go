@@ -26,6 +26,8 @@ const (
 	// LeadIn covers the time for which a rested server is slowest. A Go server takes
 	// 20 ms, and is still a tenth slow after 12.
 	LeadIn = 25 * time.Millisecond
+	// QuotaSlice is the least under a quota: ten of its periods, so that the app is throttled as it would be without rests.
+	QuotaSlice = time.Second
 	// slicingBias is how far fine slices may move the ratio of two unlike contenders that
 	// wake up quickly from that under long ones; "go run ./bench slices" measures it.
 	slicingBias = 0.05
@@ -111,6 +113,8 @@ const (
 	GeneratorBusy = 0.9
 	// saturated is the share of its CPU from which a server or a worker counts as always busy.
 	saturated = 0.85
+	// An app is held by its quota if it uses quotaReached of that, and is throttled in mostlyThrottled of its periods.
+	quotaReached, mostlyThrottled = 0.9, 0.5
 	// fairShare is the least that a busy process gets of a CPU which it shares with one or two others.
 	fairShare = 0.3
 	// interference is the share of the CPUs that others may take unremarked.

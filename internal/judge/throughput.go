@@ -11,14 +11,16 @@ import (
 // addThroughput takes a factor for waking up for each boot.
 func (ev *Evidence) addThroughput(c *record.Contender, e *Entry, wakingUp []float64) {
 	cores := ev.Machine.ServerCores
-	var wall, undisturbed, span []float64
+	var wall, undisturbed, worked, span []float64
 	c.BootRPS, c.Corrections = nil, nil
 	for i, boot := range e.Boots {
 		c.BootRPS = append(c.BootRPS, rounded(boot.sliced(cores)*wakingUp[i]))
 		wall, undisturbed, span = append(wall, boot.Wall.Seconds()), append(undisturbed, boot.undisturbed(cores).Seconds()), append(span, boot.Span(cores).Seconds())
+		worked = append(worked, boot.worked(cores).Seconds())
 	}
 	correct(c, record.CorrectRivals, stats.PairedRatio(wall, undisturbed).Estimate)
-	correct(c, record.CorrectDeferred, stats.PairedRatio(undisturbed, span).Estimate)
+	correct(c, record.CorrectDeferred, stats.PairedRatio(undisturbed, worked).Estimate)
+	correct(c, record.CorrectQuota, stats.PairedRatio(worked, span).Estimate)
 	factor := stats.GeoMean(wakingUp[:len(e.Boots)]).Estimate
 	correct(c, record.CorrectWakingUp, factor)
 	// Waking up takes CPU as it takes time.

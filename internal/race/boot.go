@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -39,7 +40,7 @@ func (f *Field) boot(ctx context.Context, prepare func(*Boot, context.Context) e
 	if err == nil {
 		err = prepare(b, ctx)
 	}
-	if err != nil {
+	if err = cmp.Or(err, f.lost); err != nil {
 		b.Stop()
 		return nil, err
 	}
@@ -95,15 +96,25 @@ func (b *Boot) launch(ctx context.Context) {
 func (f *Field) noteStart(e *entry, info runner.Info) {
 	maps.Copy(f.versions, info.Versions)
 	if f.Booted > 1 {
+		if info.ImageID != e.Record.ImageID {
+			e.drop(record.StatusInvalid, "its image changed between two boots; give a tag that does not move, or a digest", nil)
+		}
 		return
 	}
 	e.Record.GoApp, e.Record.Unpooled, e.Record.ConfigChanges = &info.GoApp, info.Unpooled, info.Changes
+	e.Record.ImageID, e.Record.Port = info.ImageID, info.Port
+	for _, other := range f.entries {
+		if a, b := other.App, e.App; a.Name != b.Name && info.ImageID != "" && other.Record.ImageID == info.ImageID && a.Command == b.Command && maps.Equal(a.Env, b.Env) && a.GOMAXPROCS == b.GOMAXPROCS {
+			f.Warnings.Add(warning.SameImage.With(a.Name, b.Name))
+		}
+	}
 	if info.Unpooled {
 		f.Warnings.Add(warning.Unpooled, e.Name())
 	}
 }
 
 func (f *Field) failStart(e *entry, err error) {
+	f.noteLoss(err)
 	var failure *runner.StartError
 	if !errors.As(err, &failure) {
 		e.drop(record.StatusFailed, err.Error(), nil)
@@ -187,5 +198,5 @@ func (f *Field) fileOf(kind string, e *entry, file string) string {
 		runes := []rune(unsafeInPath.ReplaceAllString(name, "_"))
 		return string(runes[:min(len(runes), 60)])
 	}
-	return path.Join(kind, safe(f.Group.Name), safe(e.App.Name), safe(e.Via.Name), path.Base(file))
+	return path.Join(kind, safe(f.Group.Name), safe(e.App.Name), safe(e.Via.Name)+safe(e.Limits.Suffix()), path.Base(file))
 }

@@ -36,8 +36,19 @@ func (l *Lab) mostConnections() int {
 // mostFor leaves room for the group's streams.
 func (l *Lab) mostFor(g study.Group) int { return max(l.mostConnections(), l.leastFor(g)) }
 
-// leastFor is the requests in flight that give every worker of a proxy some HTTP/2 connections, since each stays with one worker.
+// leastFor is the requests in flight that give every generator a connection, and every replica several.
 func (l *Lab) leastFor(g study.Group) int {
+	connections := l.Source.Info().Agents
+	for _, c := range g.Contenders {
+		if c.Limits.Copies() > 1 {
+			connections = max(connections, connectionStep*c.Limits.Copies())
+		}
+	}
+	return max(l.withinOpenFiles(connections*max(1, g.Request.Streams)), l.leastForStreams(g))
+}
+
+// leastForStreams gives every worker of a proxy some HTTP/2 connections, since each stays with one worker.
+func (l *Lab) leastForStreams(g study.Group) int {
 	workers := l.Workers
 	for _, c := range g.Contenders {
 		workers = max(workers, c.Via.Settings.Workers)
@@ -195,6 +206,10 @@ func (l *Lane) sliceNeeded(ctx context.Context) (time.Duration, error) {
 	if alone == nil {
 		return 0, err
 	}
+	// The end of a burst may wait for the quota to refill, which is no latency tail.
+	if l.entry.Limits.CPU > 0 {
+		return l.sliceUnderQuota(ctx)
+	}
 	// A hiccup of the machine spoils one burst, and what is the app's own shows in all.
 	need, length := time.Duration(math.MaxInt64), warmBurst
 	for range 3 {
@@ -211,6 +226,14 @@ func (l *Lane) sliceNeeded(ctx context.Context) (time.Duration, error) {
 		need, length = min(need, max(rounds, 25*idle, 40*raggedEnd(r))), max(length, rounds)
 	}
 	return need, nil
+}
+
+func (l *Lane) sliceUnderQuota(ctx context.Context) (time.Duration, error) {
+	r, err := l.untimed(ctx, load.Burst{Duration: quotaBurst})
+	if r == nil {
+		return 0, err
+	}
+	return max(judge.QuotaSlice, 3*r.Latency.Mean()), nil
 }
 
 // raggedEnd is the time that a burst lost while its last replies trickled in.

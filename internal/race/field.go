@@ -10,8 +10,10 @@ import (
 	"time"
 
 	"github.com/servebench/servebench/internal/answer"
+	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/record"
+	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/tools"
 	"github.com/servebench/servebench/internal/topology"
@@ -48,6 +50,8 @@ type Field struct {
 	// overflows is the latest reading of the listen queues' counter.
 	overflows int64
 	pauses    int
+	// lost is why nothing more can be measured, where that is no contender's fault.
+	lost error
 
 	// cursors are its places in a mix, and holding keeps the last of them still.
 	cursors cursors
@@ -95,6 +99,9 @@ func (l *Lab) Field(ctx context.Context, g study.Group) (*Field, error) {
 	for _, c := range g.Contenders {
 		e := newEntry(l.Resolve(g, c))
 		f.entries, f.Entries = append(f.entries, e), append(f.Entries, e.Entry)
+		if cores := c.Limits.Cores(); cores > l.ServerCores {
+			f.Warnings.Add(warning.LimitsOverCPUs.With(cores, l.ServerCores), c.Name())
+		}
 		var missing *tools.MissingError
 		switch err := l.Runner.Prepare(ctx, e.topology); {
 		case ctx.Err() != nil:
@@ -126,6 +133,23 @@ func (f *Field) portable() bool {
 func (f *Field) reconnects() bool {
 	open := f.Connections * len(f.entries)
 	return open > mostRestingConnections || f.lab.OpenFiles > 0 && open+spareFiles > f.lab.OpenFiles
+}
+
+// noteLoss keeps an error that ends the run.
+func (f *Field) noteLoss(err error) {
+	if f.lost == nil && (errors.Is(err, runner.ErrLost) || errors.Is(err, generator.ErrNoGenerators)) {
+		f.lost = err
+	}
+}
+
+// Lost is the error that has ended the run, if there is one. It may first be seen when a boot is stopped.
+func (f *Field) Lost() error { return f.lost }
+
+// fetch sends one request, on a connection of its own.
+func (f *Field) fetch(ctx context.Context, cfg load.Config) (*load.Response, error) {
+	response, err := f.lab.Fetch(ctx, cfg)
+	f.noteLoss(err)
+	return response, err
 }
 
 // notePause returns the error for a burst during which this process was suspended.
@@ -177,7 +201,7 @@ type entry struct {
 
 func newEntry(t topology.Topology) *entry {
 	e := &entry{Entry: &judge.Entry{Contender: t.Contender}, topology: t}
-	e.Record = record.Contender{Name: t.Name(), App: t.App.Name, Via: t.Via.Name, Status: record.StatusOK}
+	e.Record = record.Contender{Name: t.Name(), App: t.App.Name, Via: t.Via.Name, Limits: t.Limits, Status: record.StatusOK}
 	for _, tier := range t.Tiers {
 		e.Record.Path = append(e.Record.Path, record.Hop{Tier: tier.Name, Program: tier.Program, Link: tier.Link})
 	}

@@ -44,8 +44,9 @@ type Lab struct {
 	Runner  runner.Runner
 	Source  generator.Source
 	Machine Machine
-	// Fetch sends one request; it is load.Fetch outside tests.
+	// Fetch and LogIn are those of package load, from a machine that reaches the servers.
 	Fetch func(context.Context, load.Config) (*load.Response, error)
+	LogIn func(context.Context, load.Config, int) (load.User, error)
 
 	// GeneratorCPUs and ServerCPUs are empty where nothing is pinned.
 	GeneratorCPUs, ServerCPUs []int

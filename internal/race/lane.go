@@ -65,6 +65,7 @@ func (l *Lane) Drop(status, reason string) {
 	// A death explains whatever else was seen.
 	if err := l.server.Err(); err != nil {
 		status, reason = record.StatusFailed, err.Error()
+		l.field.noteLoss(err)
 	}
 	l.entry.drop(status, reason, l.server.Logs().Tail)
 	l.retire()
@@ -83,6 +84,7 @@ func (l *Lane) config() (load.Config, error) {
 	if ca := l.server.Info().CAPEM; ca != nil {
 		cfg.CAPEM = ca
 	}
+	cfg.Replicas = l.server.Info().Replicas
 	l.join(&cfg)
 	return cfg, err
 }
@@ -125,8 +127,8 @@ func (l *Lane) closeGenerator() {
 // run sends one burst. Failed requests are the caller's to judge, and a tier's
 // death gives errDropped. When ctx is cancelled the result has what ran so far.
 func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, error) {
-	if !l.OK() {
-		return nil, errDropped
+	if l.field.lost != nil || !l.OK() {
+		return nil, cmp.Or(l.field.lost, errDropped)
 	}
 	if l.gen == nil {
 		if err := l.open(ctx); err != nil {
@@ -148,7 +150,7 @@ func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, er
 	l.loaded += result.Duration
 	l.noteOverflows(result)
 	if l.checkAlive(); !l.OK() {
-		return result, errDropped
+		return result, cmp.Or(l.field.lost, errDropped)
 	}
 	return result, err
 }

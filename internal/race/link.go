@@ -78,7 +78,7 @@ func (l *Lane) findDrops(ctx context.Context) {
 			cfg.Traffic.Position = f.rng.Int64N(1 << 39)
 		}
 		var failure *load.Error
-		if _, err := f.lab.Fetch(ctx, cfg); errors.As(err, &failure) && failure.Cause == load.CauseReset {
+		if _, err := f.fetch(ctx, cfg); errors.As(err, &failure) && failure.Cause == load.CauseReset {
 			// A slow app gets the time to show whether that was chance.
 			if dropped++; dropped == 1 {
 				deadline = deadline.Add(5 * time.Second)

@@ -119,7 +119,8 @@ func (l *Lane) logIn(ctx context.Context, number int) {
 	cfg, err := l.config()
 	var user load.User
 	if err == nil {
-		user, err = load.LogIn(ctx, cfg, number)
+		user, err = l.field.lab.LogIn(ctx, cfg, number)
+		l.field.noteLoss(err)
 	}
 	secrets := record.SecretsOfUser(user)
 	if l.field.secrets.Learn(secrets); l.field.lab.Conceal != nil {

@@ -41,7 +41,7 @@ func (l *Lane) fetch(ctx context.Context) (*load.Response, error) {
 	if err != nil {
 		return nil, err
 	}
-	return l.field.lab.Fetch(ctx, cfg)
+	return l.field.fetch(ctx, cfg)
 }
 
 // sample fetches up to n responses, and two however long they take. Errors are left to the slices to count.
@@ -78,7 +78,7 @@ func (l *Lane) awaitAnswer(ctx context.Context, ask asker) *load.Response {
 		switch {
 		case ctx.Err() != nil:
 			return nil
-		case starting && l.server.Err() == nil && machine.Now().Before(deadline):
+		case starting && l.field.lost == nil && l.server.Err() == nil && machine.Now().Before(deadline):
 			machine.Sleep(50 * time.Millisecond)
 			continue
 		case err != nil:

@@ -72,6 +72,9 @@ func (f *Field) divideBudget() {
 	f.Slice = f.Method.Slice
 	if f.Slice == 0 {
 		f.Slice = max(judge.FineSlice, min(f.SliceNeeded, (left-p.audits)/time.Duration(contenders)/usualBoots)).Round(time.Millisecond)
+		if f.Group.HasQuota() {
+			f.Slice = max(f.Slice, judge.QuotaSlice)
+		}
 	}
 	f.Slice = max(f.Slice, info.MinBurst)
 	if f.Slice < longSlice && !info.Driver {

@@ -75,6 +75,7 @@ func (b *Boot) probeRoute(ctx context.Context, route int) (map[*Lane]time.Durati
 		r, err := l.sendWhole(ctx, burst)
 		if r != nil {
 			l.entry.probed.Append(&r.Result)
+			l.refill(r.Duration)
 		}
 		if whole = whole && r != nil && r.Failed == 0; whole {
 			times[l] = max(r.Latency.Mean(), 1)
@@ -85,6 +86,13 @@ func (b *Boot) probeRoute(ctx context.Context, route int) (map[*Lane]time.Durati
 		return nil, err
 	}
 	return times, err
+}
+
+// refill waits until the quota has earned what one request at a time can have used, or a pause would be put down to some route.
+func (l *Lane) refill(used time.Duration) {
+	if quota := l.entry.Limits.CPU; quota > 0 && quota < 1 {
+		l.field.lab.Machine.Sleep(time.Duration(float64(used) * (1/quota - 1)))
+	}
 }
 
 func (l *Lane) countSent(targets []load.TargetResult) {

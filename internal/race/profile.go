@@ -52,7 +52,7 @@ func (l *Lane) profile(ctx context.Context) ([]byte, error) {
 		// This load is only there to be profiled; nothing is taken from it.
 		_, _ = l.gen.Run(loadCtx, load.Burst{Duration: request.Timeout})
 	}()
-	response, err := l.field.lab.Fetch(ctx, cfg)
+	response, err := l.field.fetch(ctx, cfg)
 	stop()
 	<-stopped
 

@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"context"
 	"slices"
 
@@ -41,8 +42,8 @@ func (l *Lab) Race(ctx context.Context, g study.Group, save func(Result) error) 
 // race leaves the field incomplete, with no error, if it may and should start over.
 func (f *Field) race(ctx context.Context, save func(Result) error, mayStartOver bool) error {
 	for len(f.running()) > 0 {
-		if err := f.raceBoot(ctx); err != nil {
-			return err
+		if err := f.raceBoot(ctx); err != nil || f.lost != nil {
+			return cmp.Or(err, f.lost)
 		}
 		if mayStartOver && f.lengthenWarmups() {
 			return nil

@@ -53,9 +53,11 @@ func (l *Lane) awaitQuiet(ctx context.Context, after, step time.Duration) {
 	// Up to nine tenths of a short load's work may be put off, and three quarters of a long one's.
 	deadline := machine.Now().Add(time.Second + max(min(10*after, 10*time.Second), 3*after))
 	for last := l.server.CPU(); machine.Now().Before(deadline); {
+		// A reading from afar takes time of its own.
+		began := machine.Now()
 		machine.Sleep(step)
 		now := l.server.CPU()
-		if float64(now-last) < quiet*float64(step) || l.entry.background > 0 || ctx.Err() != nil {
+		if float64(now-last) < quiet*float64(machine.Now().Sub(began)) || l.entry.background > 0 || ctx.Err() != nil {
 			l.restless = 0
 			return
 		}
@@ -79,9 +81,10 @@ func (l *Lane) restAfterWarmup(ctx context.Context) {
 }
 
 func (l *Lane) measureBackground() {
-	before := l.server.CPU()
-	l.field.lab.Machine.Sleep(backgroundSample)
-	if l.entry.background = float64(l.server.CPU()-before) / float64(backgroundSample); l.entry.background < quiet {
+	machine := l.field.lab.Machine
+	before, began := l.server.CPU(), machine.Now()
+	machine.Sleep(backgroundSample)
+	if l.entry.background = float64(l.server.CPU()-before) / float64(machine.Now().Sub(began)); l.entry.background < quiet {
 		l.entry.background = 0
 	}
 }

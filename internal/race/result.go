@@ -87,5 +87,5 @@ func (f *Field) counterpart(e *entry) *entry {
 	if len(valid) == 0 || valid[0].App.Name == e.App.Name {
 		return nil
 	}
-	return valid[max(0, slices.IndexFunc(valid, func(old *entry) bool { return old.App.Name == valid[0].App.Name && old.Via.Name == e.Via.Name }))]
+	return valid[max(0, slices.IndexFunc(valid, func(old *entry) bool { return old.App.Name == valid[0].App.Name && old.Way() == e.Way() }))]
 }

@@ -64,7 +64,7 @@ func (l *Lane) fetchRoute(ctx context.Context, index int, draw load.Draw) (*load
 		return nil, err
 	}
 	cfg.Targets, cfg.Traffic.Position, cfg.Traffic.FirstUser = cfg.Targets[index:index+1], draw.Position, draw.User
-	return l.field.lab.Fetch(ctx, cfg)
+	return l.field.fetch(ctx, cfg)
 }
 
 // asker is fetchRoute, for holding the response against the route's reference.
@@ -107,7 +107,7 @@ func (l *Lane) knock(ctx context.Context) (*load.Response, error) {
 	if login := cfg.Traffic.Login; len(login) > 0 {
 		cfg.Targets = []load.Target{login[0].Target}
 	}
-	return l.field.lab.Fetch(ctx, cfg)
+	return l.field.fetch(ctx, cfg)
 }
 
 // checkRoute drops a contender that has come back from a restart with another answer.

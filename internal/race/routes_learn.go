@@ -169,7 +169,7 @@ func (l *Lane) showsLogin(ctx context.Context, cfg load.Config, index int, r *ro
 	stranger := *cfg.Traffic
 	stranger.Users, stranger.Position = nil, r.control.Position
 	cfg.Traffic, cfg.Targets = &stranger, cfg.Targets[index:]
-	response, err := l.field.lab.Fetch(ctx, cfg)
+	response, err := l.field.fetch(ctx, cfg)
 	return err == nil && r.Accepts(response)
 }
 

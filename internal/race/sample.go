@@ -27,6 +27,12 @@ func (s *Sample) Span() time.Duration { return s.Tally.Span(s.cores) }
 // Rate is its throughput, as in a race.
 func (s *Sample) Rate() float64 { return s.Tally.Rate(s.cores) }
 
+// Throttled is the share of the app's periods that were, or nil without a quota.
+func (s *Sample) Throttled() *float64 {
+	app := AppUsage(s.Tiers)
+	return judge.Throttled(app.Periods, app.Throttled)
+}
+
 // Lasting is the throughput that a long closed-loop sample with a series would keep.
 func (s *Sample) Lasting() float64 { return s.audit().Lasting(s.cores) }
 
@@ -65,9 +71,10 @@ func (l *Lane) measure(ctx context.Context, burst load.Burst) (*Sample, error) {
 	l.used()
 	l.awaitRest(ctx, r.Duration)
 	rested, elapsed := l.used()
-	s := &Sample{Result: *r, Tiers: usedSince(before, l.server.Usage(runner.CPUOnly)), cores: l.field.lab.ServerCores}
+	s := &Sample{Result: *r, Tiers: l.entry.onlyLoaded(usedSince(before, l.server.Usage(runner.CPUOnly)), r.Duration), cores: l.field.lab.ServerCores}
 	deferred := max(0, l.beyondBackground(rested, elapsed))
 	s.Tally = judge.Tally{OK: r.OK, Wall: r.Duration, CPU: max(0, totalCPU(s.Tiers)-rested+deferred), RestCPU: deferred, RivalsCPU: rivals}
+	s.Tally.Earned = l.entry.earned(s.Tiers, s.Tally.CPU)
 	return s, nil
 }
 

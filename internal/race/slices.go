@@ -271,10 +271,11 @@ func (a *account) close(ctx context.Context) time.Duration {
 	a.chargeRest(a.used())
 	a.endStretch()
 	// The quick readings miss processes that were started meanwhile, and this one does not.
-	used := usedSince(a.before, a.server.Usage(runner.CPUOnly))
+	used := a.entry.onlyLoaded(usedSince(a.before, a.server.Usage(runner.CPUOnly)), a.Wall)
 	a.CPU, a.RestCPU = max(0, totalCPU(used)-a.uncounted), max(0, a.RestCPU)
 	e := a.entry
 	e.addTiers(used, a.CPU)
+	a.Earned = e.earned(used, a.CPU)
 	if len(e.Boots) < a.field.Booted {
 		e.Boots = append(e.Boots, judge.Tally{})
 	}

@@ -8,6 +8,7 @@ import (
 	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/judge"
 	"github.com/servebench/servebench/internal/runner"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 func totalCPU(tiers []runner.TierUsage) (sum time.Duration) {
@@ -22,6 +23,7 @@ func usedSince(before, after []runner.TierUsage) []runner.TierUsage {
 	used := slices.Clone(after)
 	for i := range min(len(before), len(used)) {
 		used[i].CPU = max(0, used[i].CPU-before[i].CPU)
+		used[i].Periods, used[i].Throttled = max(0, used[i].Periods-before[i].Periods), max(0, used[i].Throttled-before[i].Throttled)
 		used[i].Workers = maps.Clone(used[i].Workers)
 		for worker := range used[i].Workers {
 			used[i].Workers[worker] -= before[i].Workers[worker]
@@ -43,8 +45,34 @@ func (e *entry) addTiers(used []runner.TierUsage, counted time.Duration) {
 	for _, u := range used {
 		tier := e.tier(u)
 		tier.CPU += time.Duration(float64(counted) * float64(u.CPU) / float64(max(1, totalCPU(used))))
+		tier.Periods, tier.Throttled = tier.Periods+u.Periods, tier.Throttled+u.Throttled
 		tier.Workers = append(tier.Workers, slices.Sorted(maps.Values(u.Workers)))
 	}
+}
+
+// AppUsage is the app's among the tiers', or zero where that is not known.
+func AppUsage(tiers []runner.TierUsage) runner.TierUsage {
+	if i := slices.IndexFunc(tiers, func(u runner.TierUsage) bool { return u.Name == topology.AppTier }); i >= 0 {
+		return tiers[i]
+	}
+	return runner.TierUsage{}
+}
+
+// onlyLoaded keeps no more of the app's periods than its load lasted. The kernel also counts those of a rest in which a timer ran.
+func (e *entry) onlyLoaded(used []runner.TierUsage, load time.Duration) []runner.TierUsage {
+	periods := int64(load.Round(runner.Period)/runner.Period) * int64(e.Limits.Copies())
+	for i := range used {
+		used[i].Periods = min(used[i].Periods, max(1, periods, used[i].Throttled))
+	}
+	return used
+}
+
+// earned is the time in which the quota grants the app's part of the CPU that counts.
+func (e *entry) earned(used []runner.TierUsage, counted time.Duration) time.Duration {
+	if e.Limits.CPU == 0 {
+		return 0
+	}
+	return time.Duration(float64(counted) * float64(AppUsage(used).CPU) / float64(max(1, totalCPU(used))) / e.Limits.Cores())
 }
 
 func (e *entry) notePeaks(usage []runner.TierUsage) {

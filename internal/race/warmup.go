@@ -17,6 +17,8 @@ const (
 	// requests from which its speed is read.
 	warmBurst    = 50 * time.Millisecond
 	warmRequests = 30
+	// quotaBurst is that under a quota: three of its periods, in each of which the app may run and then stand still.
+	quotaBurst = 300 * time.Millisecond
 	// shortestWarmup opens the connections, and lets a heap reach its size.
 	shortestWarmup = 100 * time.Millisecond
 	// youngRequests for each server CPU take a forked worker past copying its parent's pages and
@@ -56,7 +58,7 @@ func (f *Field) warmups() map[*entry]time.Duration {
 	for _, e := range f.running() {
 		lengths[e] = max(f.Method.Warmup, e.warmFor)
 		for _, other := range f.running() {
-			if other.Via.Name == e.Via.Name && other.warmFor <= max(4*e.warmFor, briefWarmup) {
+			if other.Way() == e.Way() && other.warmFor <= max(4*e.warmFor, briefWarmup) {
 				lengths[e] = max(lengths[e], other.warmFor)
 			}
 		}
@@ -121,7 +123,12 @@ func (l *Lane) warm(ctx context.Context, limit time.Duration, done func(*judge.W
 	mayYield := awaited && !l.field.lab.Source.Info().Driver
 	activity := "warming up " + l.Name()
 	l.field.progress(activity)
-	for length := warmBurst; !w.Steady && w.Elapsed < limit; {
+	// A JIT can take no more of the time than the quota grants.
+	shortest, granted := warmBurst, 1.0
+	if limits := l.entry.Limits; limits.CPU > 0 {
+		shortest, granted = quotaBurst, min(1, limits.Cores())
+	}
+	for length := shortest; !w.Steady && w.Elapsed < limit; {
 		burst, light := load.Burst{Duration: min(length, limit-w.Elapsed)}, mayYield && w.ShouldYield()
 		if light {
 			burst.Connections = int(math.Ceil(l.field.lab.ServerCores))
@@ -140,11 +147,11 @@ func (l *Lane) warm(ctx context.Context, limit time.Duration, done func(*judge.W
 			for _, tier := range l.server.Usage(runner.Compilers) {
 				cpu, engines = cpu+tier.Compiling, engines+tier.JavaScript
 			}
-			w.NoteCompilers(cpu, engines)
+			w.NoteCompilers(time.Duration(float64(cpu)/granted), engines)
 			l.entry.compiles, compilerRead = l.entry.compiles || cpu > 0 || engines > 0, w.Elapsed+compilerPace
 		}
 		w.Steady = !light && done(&w)
-		length = max(warmBurst, w.Elapsed/100, 4*r.Latency.Mean(), min(time.Second, warmRequests*r.Duration/time.Duration(r.OK)))
+		length = max(shortest, w.Elapsed/100, 4*r.Latency.Mean(), min(time.Second, warmRequests*r.Duration/time.Duration(r.OK)))
 		if w.Elapsed >= time.Second {
 			l.field.progress(fmt.Sprintf("%s: %s a second after %s", activity, format.Rate(r.RPS()), format.Duration(w.Elapsed.Truncate(time.Second))))
 		}

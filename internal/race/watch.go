@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"context"
 	"errors"
 
@@ -49,7 +50,7 @@ func (l *Lane) Watch(ctx context.Context, burst load.Burst, see func(load.Second
 	if ctx.Err() == nil && (watched.Err() != nil || spoiled(err) || errors.Is(err, errDropped)) {
 		err = nil
 	}
-	if r == nil {
+	if err = cmp.Or(f.lost, err); r == nil {
 		return &load.Result{}, err
 	}
 	if spoilt && len(r.Targets) > 0 {

@@ -42,9 +42,9 @@ func (l *Launch) Project() *Project { return l.project }
 // Start is a Launch with the rest of the server's texts, filled in.
 type Start struct {
 	Launch
-	Command, Build, Ready, Reload string
-	Speaks, Requires              []string
-	Env                           map[string]string
+	Command, Image, Build, Ready, Reload string
+	Speaks, Requires                     []string
+	Env                                  map[string]string
 }
 
 // Machine is what the values of settings may depend on. Memory is the cap in bytes, or 0.
@@ -97,6 +97,7 @@ func (p *Project) Start(server string, settings map[string]string) (Start, error
 		return filled
 	}
 	out.Command, out.Build, out.Ready, out.Reload = fill(s.Command), fill(s.Build), fill(s.Ready), fill(s.Reload)
+	out.Image = fill(s.Image)
 	out.Speaks, out.Requires = strings.Fields(fill(s.Speaks)), strings.Fields(fill(s.Requires))
 	out.Env, out.Files, out.Params = fillAll(s.Env), fillAll(s.Files), fillAll(s.Params)
 	if note := fill(s.Note); note != "" {
@@ -129,7 +130,7 @@ func (p *Project) Values(setting string, on Machine) (values []string, _ error) 
 
 func (p *Project) render(text string, data map[string]string, on Machine) (string, error) {
 	t, err := template.New("").Option("missingkey=error").Funcs(template.FuncMap{
-		"quote": quote, "dir": path.Dir, "base": path.Base, "module": module,
+		"quote": quote, "dir": path.Dir, "base": path.Base, "module": module, "slug": slug,
 		"hasSuffix": strings.HasSuffix, "trimSuffix": strings.TrimSuffix, "replace": strings.ReplaceAll,
 		"has": func(patterns ...string) bool { return len(p.glob(patterns)) > 0 },
 		"mentions": func(text string, patterns ...string) bool {
@@ -154,6 +155,13 @@ func (p *Project) render(text string, data map[string]string, on Machine) (strin
 // module is a Python file's name in an import.
 func module(file string) string {
 	return strings.ReplaceAll(strings.TrimSuffix(strings.TrimSuffix(file, ".py"), "/__init__"), "/", ".")
+}
+
+var notInSlug = regexp.MustCompile(`[^a-z0-9]+`)
+
+// slug is text in the letters that any name may have.
+func slug(text string) string {
+	return cmp.Or(strings.Trim(notInSlug.ReplaceAllString(strings.ToLower(text), "-"), "-"), "app")
 }
 
 func quote(word string) string { return format.Command([]string{word}) }

@@ -100,7 +100,7 @@ func appsIn(dir string, recipes []*Recipe) (found []*Project, _ error) {
 	all := slices.Clone(found)
 	return slices.DeleteFunc(found, func(p *Project) bool {
 		return slices.ContainsFunc(all, func(other *Project) bool {
-			return other.Name != p.Name && other.Like == p.Name && other.Entry == p.Entry
+			return other.Name != p.Name && other.Like == p.Name && other.Entry == p.Entry || p.LastResort && !other.LastResort
 		})
 	}), nil
 }

@@ -33,6 +33,8 @@ type Recipe struct {
 	Without []string
 	// A project has every one of Marks. Its entries are those of the first of Entries that finds any.
 	Marks, Entries, Debug []Clue
+	// LastResort says that it counts only where no other recipe finds an app.
+	LastResort bool `yaml:"last_resort"`
 	// Python says that its servers run in the project's interpreter.
 	Python bool
 	// InUseFiles may say which server the project runs on today, and with what settings.
@@ -62,7 +64,7 @@ type Setting struct {
 
 // Server is one way to run a project. Its texts are templates.
 type Server struct {
-	Name, Command, Build string
+	Name, Command, Build, Image string
 	// Speaks and Requires are lists of words.
 	Speaks, Requires string
 	// Pip has its Python packages, as NAME==VERSION. They are fetched if the project lacks the first.
@@ -233,8 +235,8 @@ func (r *Recipe) check() error {
 
 func (r *Recipe) checkServer(s Server) error {
 	switch {
-	case !plainName.MatchString(s.Name) || s.Command == "":
-		return errors.New("needs a plain name and a command")
+	case !plainName.MatchString(s.Name) || s.Command+s.Image == "":
+		return errors.New("needs a plain name and a command, or an image")
 	case len(s.Pip) > 0 && !r.Python:
 		return errors.New("has pip, which needs python: true")
 	case slices.ContainsFunc(s.Pip, func(p string) bool { return !pinned.MatchString(p) }):

@@ -61,7 +61,8 @@ var projects = map[string][]string{
 	"node ./bin/www":               {"package.json", `{"scripts": {"start": "NODE_ENV=x node ./bin/www"}}`, "app.js", "app.listen(1)"},
 	"node server.js":               {"package.json", "{}", "server.js", "app.listen(1)"},
 	"php public/index.php":         {"public/index.php", "", "index.php", ""},
-	"rack config.ru":               {"config.ru", "", "Gemfile", ""},
+	"docker Dockerfile":            {"Dockerfile", "FROM scratch", "Containerfile", "", "Cargo.toml", ""},
+	"rack config.ru":               {"config.ru", "", "Gemfile", "", "Dockerfile", ""},
 	"jar target/my shop.jar":       {"target/my shop.jar", jar("Main-Class: A\r\n"), "target/lib.jar", jar(""), "target/bad.jar", "no zip"},
 }
 

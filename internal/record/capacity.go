@@ -30,6 +30,8 @@ type Capacity struct {
 	CoresNeeded map[string]float64 `json:"cores_needed,omitempty"`
 	// PeakMemoryBytes is the most that its app and its proxy were seen to hold.
 	PeakMemoryBytes int64 `json:"peak_memory_bytes,omitempty"`
+	// Throttled is that of the app's tier, in the highest window that held.
+	Throttled *float64 `json:"throttled,omitempty"`
 	// Curve is latency against load, in rising order of rate.
 	Curve []Step `json:"curve"`
 }
@@ -66,4 +68,15 @@ type Step struct {
 	Missed    string  `json:"missed,omitempty"`
 	Boot      int     `json:"boot,omitempty"`
 	DurationS float64 `json:"duration_s,omitempty"`
+	// Throttled is that of the app's tier, if it has a quota.
+	Throttled *float64 `json:"throttled,omitempty"`
+}
+
+// Cheapest is the least CPU, and then the least memory, that surely holds a target rate.
+type Cheapest struct {
+	// Contender is empty if none does.
+	Contender string `json:"contender"`
+	// Open are the cheaper ones, or without a Contender all those, that may hold it too.
+	Open    []string `json:"open,omitempty"`
+	Summary string   `json:"summary"`
 }

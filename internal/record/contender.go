@@ -2,12 +2,25 @@ package record
 
 import "github.com/servebench/servebench/internal/study"
 
+// Way is all of its name but the app.
+func (c Contender) Way() string { return c.Via + c.Limits.Suffix() }
+
 // CPUPerRequest is that of all tiers together, in microseconds.
 func (c Contender) CPUPerRequest() (sum float64) {
 	for _, tier := range c.Tiers {
 		sum += tier.CPUPerRequest
 	}
 	return sum
+}
+
+// Tier is the one of that name, or the zero one.
+func (c Contender) Tier(name string) Tier {
+	for _, tier := range c.Tiers {
+		if tier.Name == name {
+			return tier
+		}
+	}
+	return Tier{}
 }
 
 // PeakMemory is the sum of the tiers' peaks, in bytes.

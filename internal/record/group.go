@@ -1,5 +1,7 @@
 package record
 
+import "github.com/servebench/servebench/internal/study"
+
 // Group is the result of one race.
 type Group struct {
 	Name   string `json:"name,omitempty"`
@@ -13,9 +15,11 @@ type Group struct {
 	// Proxied is the verdict among the contenders behind a proxy, where there
 	// are two or more of those and some that are not.
 	Proxied *Verdict `json:"proxied_verdict,omitempty"`
-	Boots   int      `json:"boots"`
-	BudgetS float64  `json:"budget_s"`
-	SliceMS float64  `json:"slice_ms"`
+	// Cheapest is the answer of capacity to a target rate, among several limits.
+	Cheapest *Cheapest `json:"cheapest,omitempty"`
+	Boots    int       `json:"boots"`
+	BudgetS  float64   `json:"budget_s"`
+	SliceMS  float64   `json:"slice_ms"`
 	// LeadInMS is the load just before each slice, in which a rested server wakes up.
 	LeadInMS float64 `json:"lead_in_ms,omitempty"`
 	// FinestSliceMS is set where alike contenders got most of their load in slices of this length, with no lead-in.
@@ -85,11 +89,13 @@ const (
 
 // Contender is what was measured of one app and via.
 type Contender struct {
-	Name   string `json:"name"`
-	App    string `json:"app"`
-	Via    string `json:"via"`
-	Status string `json:"status"`
-	Reason string `json:"reason"`
+	Name string `json:"name"`
+	App  string `json:"app"`
+	Via  string `json:"via"`
+	// Limits are those of one replica.
+	Limits study.Limits `json:"limits,omitzero"`
+	Status string       `json:"status"`
+	Reason string       `json:"reason"`
 	// Log is the last lines that a failed or invalid contender wrote.
 	Log []string `json:"log,omitempty"`
 	// Path is the way of a request, from the generator on.
@@ -151,6 +157,9 @@ type Contender struct {
 	OwnSocket bool `json:"own_socket,omitempty"`
 	// GoApp says whether the app was built by Go. Older runs do not know.
 	GoApp *bool `json:"go_app,omitempty"`
+	// An app that is an image has the ImageID that its name stood for, and the Port that it listens on.
+	ImageID string `json:"image_id,omitempty"`
+	Port    int    `json:"port,omitempty"`
 	// Profile is the path of a CPU profile, inside the run's directory.
 	Profile string `json:"profile,omitempty"`
 }
@@ -183,6 +192,8 @@ const (
 	CorrectRivals = "rivals-at-rest"
 	// CorrectDeferred adds the time for work that it put off past its slices.
 	CorrectDeferred = "deferred-work"
+	// CorrectQuota adds the time in which its quota would have earned what it had saved at rest.
+	CorrectQuota = "quota"
 	// CorrectWakingUp gives back the time by which its lead-ins were slower than the slices after them.
 	CorrectWakingUp = "waking-up"
 	// CorrectRested scales a rested contender to the machine's speed over all boots.
@@ -232,6 +243,8 @@ type Tier struct {
 	PeakMemoryBytes int64   `json:"peak_memory_bytes"`
 	// Cores is the CPU time used for each second of load.
 	Cores float64 `json:"cores"`
+	// Throttled is the share of its quota's periods in which it ran out. It is nil without a quota.
+	Throttled *float64 `json:"throttled,omitempty"`
 	// Workers is each busy process's share of the tier's CPU, largest first,
 	// for a tier with several.
 	Workers []float64 `json:"worker_shares,omitempty"`

@@ -96,6 +96,17 @@ type Host struct {
 	Engine string `json:"engine,omitempty"`
 	// Sysctls are those that were set, in a private network namespace.
 	Sysctls map[string]string `json:"sysctls,omitempty"`
+	// Cluster is set where the servers were pods. The other fields are then their node's.
+	Cluster *Cluster `json:"cluster,omitempty"`
+}
+
+// Cluster is where a run's pods were.
+type Cluster struct {
+	Context   string `json:"context"`
+	Namespace string `json:"namespace"`
+	// Node had every contender, and GeneratorNodes has that of each generator.
+	Node           string   `json:"node"`
+	GeneratorNodes []string `json:"generator_nodes"`
 }
 
 // Warning is saved as it was given.

@@ -19,6 +19,8 @@ type Soak struct {
 	Rate float64 `json:"rate,omitempty"`
 	// WarmupS is the time at the start that the trends leave out.
 	WarmupS float64 `json:"warmup_s,omitempty"`
+	// Throttled is that of the app's tier over the whole soak, if it has a quota.
+	Throttled *float64 `json:"throttled,omitempty"`
 	// Samples are bounded in number: in a long soak each covers more time.
 	Samples []SoakSample `json:"samples"`
 	Trends  []Trend      `json:"trends"`

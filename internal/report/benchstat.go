@@ -53,10 +53,10 @@ func writeBenchstat(out *bytes.Buffer, run *record.Run) error {
 				comment(join(": ", c.Name+" "+c.Status, c.Reason))
 				continue
 			}
-			routes("Route"+benchKey("group", g.Name)+benchKey("app", c.App)+benchKey("via", c.Via), c.Routes)
+			routes("Route"+benchKey("group", g.Name)+benchKey("app", c.App)+benchKey("via", c.Way()), c.Routes)
 			for _, rps := range c.BootRPS {
 				if rps > 0 {
-					result("Serve"+benchKey("group", g.Name)+benchKey("app", c.App)+benchKey("via", c.Via), c.Requests/int64(len(c.BootRPS)), exact(rps)+" req/s")
+					result("Serve"+benchKey("group", g.Name)+benchKey("app", c.App)+benchKey("via", c.Way()), c.Requests/int64(len(c.BootRPS)), exact(rps)+" req/s")
 				}
 			}
 		}

@@ -39,6 +39,10 @@ func (b *builder) capacity() {
 				b.conclude(g.Verdict.Summary, g.Verdict.Kind)
 			}
 			b.doc.Context = planFor(results[0])
+			if g.Cheapest != nil {
+				b.doc.Context = []string{b.doc.Verdict}
+				b.conclude(g.Cheapest.Summary, cmp.Or(when(g.Cheapest.Contender != "", record.CapacityFound), when(len(g.Cheapest.Open) > 0, record.Undecided), record.CapacityUnmet))
+			}
 		}
 		if len(names) > 1 {
 			s.Title = groupTitle(g, i)
@@ -78,7 +82,7 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 	}
 	k := &block{Title: "Capacity", Caption: "The highest steady rate that each contender holds within the objective, and the range in which it lies."}
 	t := &table{Columns: []column{{Left: true}, {Head: "req/s", Marks: b.marks(k, group, "")}, {Picture: true, Left: true},
-		{Head: "outcome", Left: true}, {Head: "saturates", Left: true}}}
+		{Head: "outcome", Left: true}, {Head: "saturates", Left: true}, {Head: "throttled"}}}
 	bars := &chart{Title: "Requests a second within " + results[0].SLO, Kind: "bars", X: rateAxis, Wide: true}
 	for _, c := range results {
 		rate, interval := estimate(c.Rate, format.Rate), c.Rate
@@ -96,7 +100,7 @@ func (b *builder) capacities(group string, results []record.Capacity) *block {
 			bar.Text = rate.Text
 			bars.Bars = append(bars.Bars, bar)
 		}
-		t.add(b.style(c.Contender), false, text(c.Contender), rate, cell{Bar: share(capacityOf(c), capacityOf(results[0]))}, outcome, text(c.Saturates))
+		t.add(b.style(c.Contender), false, text(c.Contender), rate, cell{Bar: share(capacityOf(c), capacityOf(results[0]))}, outcome, text(c.Saturates), throttled(c.Throttled))
 		if len(results) > 1 && c.Outcome != record.CapacityFound && c.Summary != "" {
 			k.Lines = append(k.Lines, about(c.Contender, c.Summary))
 		}

@@ -32,13 +32,6 @@ func tierNames(field []record.Contender) []string {
 	return names
 }
 
-func tierOf(c record.Contender, name string) record.Tier {
-	if i := slices.IndexFunc(c.Tiers, func(t record.Tier) bool { return t.Name == name }); i >= 0 {
-		return c.Tiers[i]
-	}
-	return record.Tier{}
-}
-
 func (b *builder) cost(g record.Group, field []record.Contender) *block {
 	tiers := tierNames(field)
 	if len(tiers) == 0 {
@@ -56,7 +49,7 @@ func (b *builder) cost(g record.Group, field []record.Contender) *block {
 		t.Columns = append(t.Columns, column{Over: memoryHead, Head: name})
 	}
 	t.Columns = append(t.Columns, column{Over: "hop adds", Head: "µs"}, column{Over: "hop adds", Head: "p50 ms"},
-		column{Head: "idle"}, column{Head: "limit", Left: true})
+		column{Head: "throttled"}, column{Head: "idle"}, column{Head: "limit", Left: true})
 
 	cpu := &chart{Title: "CPU per request", Kind: "bars", X: axis{Unit: "µs"}, Parts: tiers}
 	memory := &chart{Title: "Peak memory", Kind: "bars", X: axis{Unit: "MiB"}, Parts: tiers}
@@ -70,8 +63,8 @@ func (b *builder) cost(g record.Group, field []record.Contender) *block {
 		cpuBar := bar{Name: c.Name, Style: b.style(c.Name), Text: format.Micros(c.CPUPerRequest()), Marks: marks}
 		memoryBar := bar{Name: c.Name, Style: b.style(c.Name), Text: format.Bytes(c.PeakMemory()), Marks: marks}
 		for _, name := range tiers {
-			cpuBar.Values = append(cpuBar.Values, short(tierOf(c, name).CPUPerRequest))
-			memoryBar.Values = append(memoryBar.Values, short(mebibytes(tierOf(c, name).PeakMemoryBytes)))
+			cpuBar.Values = append(cpuBar.Values, short(c.Tier(name).CPUPerRequest))
+			memoryBar.Values = append(memoryBar.Values, short(mebibytes(c.Tier(name).PeakMemoryBytes)))
 		}
 		if c.CPUPerRequest() > 0 {
 			cpu.Bars = append(cpu.Bars, cpuBar)
@@ -95,8 +88,8 @@ func sendAlike(field []record.Contender) bool {
 func tierCells(c record.Contender, tiers []string) []cell {
 	var cpu, memory []cell
 	for _, name := range tiers {
-		cpu = append(cpu, positive(tierOf(c, name).CPUPerRequest, format.Number))
-		memory = append(memory, positive(mebibytes(tierOf(c, name).PeakMemoryBytes), format.Number))
+		cpu = append(cpu, positive(c.Tier(name).CPUPerRequest, format.Number))
+		memory = append(memory, positive(mebibytes(c.Tier(name).PeakMemoryBytes), format.Number))
 	}
 	total := text(when(len(tiers) > 1 && c.CPUPerRequest() > 0, format.Number(c.CPUPerRequest())))
 	wire := positive(c.BytesPerResponse, func(n float64) string { return format.Bytes(int64(n + 0.5)) })
@@ -114,7 +107,15 @@ func reasonCells(c record.Contender, showIdle bool) []cell {
 	if showIdle && c.IdleCPU != nil {
 		idle.Text = wholePercent(*c.IdleCPU)
 	}
-	return []cell{cpu, latency, idle, text(c.Bottleneck)}
+	return []cell{cpu, latency, throttled(c.Tier("app").Throttled), idle, text(c.Bottleneck)}
+}
+
+// throttled is empty without a quota.
+func throttled(share *float64) cell {
+	if share == nil {
+		return cell{}
+	}
+	return text(wholePercent(*share))
 }
 
 func wholePercent(fraction float64) string { return itoa(int(fraction*100+0.5)) + "%" }
@@ -184,7 +185,7 @@ func (b *builder) path(c record.Contender) path {
 	}
 	p := path{Name: c.Name, Style: b.style(c.Name), Why: c.Why, Nodes: []node{generator}}
 	for _, hop := range c.Path {
-		t := tierOf(c, hop.Tier)
+		t := c.Tier(hop.Tier)
 		p.Nodes = append(p.Nodes, node{Link: hop.Link + when(hop.HTTP2, ", HTTP/2"), Name: cmp.Or(hop.Program, hop.Tier), Limit: hop.Tier != "" && c.Bottleneck == hop.Tier,
 			Detail: when(t.Cores > 0, fmt.Sprintf("%.2f cores", t.Cores))})
 		if len(t.Workers) > 1 {

@@ -2,6 +2,7 @@ package report
 
 import (
 	"bytes"
+	"cmp"
 	"encoding/csv"
 	"slices"
 	"strconv"
@@ -134,6 +135,10 @@ func (s *sheet) races(run *record.Run) {
 			s.warnings(run, g.Name, c.Name)
 			s.text("reason", c.Reason)
 			s.number("bytes_per_response", c.BytesPerResponse > 0, c.BytesPerResponse)
+			if suffix, throttled := c.Limits.Suffix(), c.Tier("app").Throttled; suffix != "" {
+				s.text("limits", c.Limits.String())
+				s.number("app_throttled", throttled != nil, *cmp.Or(throttled, new(0.0)))
+			}
 		}
 	}
 }
@@ -154,7 +159,7 @@ func (s *sheet) figures(c record.Contender, tiers []string) {
 	s.interval("open_p50_ms", ok && open.Rate > 0, &open.P50)
 	s.interval("open_p99_ms", ok && open.Rate > 0, &open.P99)
 	for _, name := range tiers {
-		t := tierOf(c, name)
+		t := c.Tier(name)
 		s.number(name+"_cpu_us_per_req", ok && t.CPUPerRequest > 0, t.CPUPerRequest)
 		s.number(name+"_peak_memory_bytes", ok && t.PeakMemoryBytes > 0, float64(t.PeakMemoryBytes))
 	}

@@ -25,6 +25,9 @@ func (b *builder) repeat() {
 	add("Seed", seeded(run), itoa(run.Seed))
 	add("Took", run.ElapsedS > 0, format.Seconds(run.ElapsedS))
 	add("Versions", true, pairs(run.Versions, " "))
+	if c := host.Cluster; c != nil {
+		add("Cluster", true, fmt.Sprintf("context %s, namespace %s; contenders on %s, generators on %s", c.Context, c.Namespace, c.Node, strings.Join(slices.Compact(slices.Sorted(slices.Values(c.GeneratorNodes))), ", ")))
+	}
 	add("System", true, join(" ", host.OS, host.Kernel, host.Arch))
 	add("Processor", host.CPUs > 0, join(", ", format.Plural(host.CPUs, "CPU"), host.CPUModel))
 	add("CPU quota", host.CPUQuota > 0, format.Number(host.CPUQuota)+" cores")
@@ -45,6 +48,8 @@ func (b *builder) repeat() {
 	seen := map[string]bool{}
 	for _, g := range run.Groups {
 		for _, c := range g.Contenders {
+			add("Image of "+c.App, !seen[c.App+c.ImageID], c.ImageID)
+			seen[c.App+c.ImageID] = true
 			for _, name := range slices.Sorted(maps.Keys(c.Configs)) {
 				if text := c.Configs[name]; !seen[text] {
 					seen[text] = true
@@ -70,7 +75,7 @@ func (b *builder) apps() {
 		add("Traffic", describeTraffic(g.Request.Traffic))
 		add("Headers", strings.Join(g.Request.Headers, ", "))
 		for _, c := range g.Contenders {
-			add("App "+c.App.Name, join(" ", exports(c.App.Env), c.App.Command, c.App.URL))
+			add("App "+c.App.Name, join(" ", exports(c.App.Env), c.App.Image, c.App.Command, c.App.URL))
 		}
 	}
 	b.doc.Repeat.Facts = append(b.doc.Repeat.Facts, facts...)

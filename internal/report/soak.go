@@ -63,6 +63,9 @@ func (b *builder) soakTotals(soak *record.Soak, g record.Group) *block {
 			Marks: slices.Concat(b.marks(k, g.Name, ""), b.marks(k, g.Name, soak.Contender))},
 		{Label: "Failed", Value: format.Plural(failed, "request")},
 	}
+	if soak.Throttled != nil {
+		k.Facts = append(k.Facts, fact{Label: "Throttled", Value: wholePercent(*soak.Throttled), Detail: "of the app's periods"})
+	}
 	if worst > 0 {
 		k.Facts = append(k.Facts, fact{Label: "Worst p99", Value: format.Millis(worst), Detail: "of " + format.Plural(len(points), "sample") + when(soak.Rate == 0, "; mostly queueing")})
 	}

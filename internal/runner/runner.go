@@ -1,11 +1,14 @@
-// Package runner is all that a race knows of where contenders run. Its folder
-// process runs them as processes of this machine.
+// Package runner is all that a race knows of where contenders run. Its folder process runs
+// them as processes and containers of this machine, and kubernetes as pods.
 package runner
 
 import (
 	"context"
+	"fmt"
+	"net/netip"
 	"time"
 
+	"github.com/servebench/servebench/internal/cgroup"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/warning"
 )
@@ -41,6 +44,11 @@ type Server interface {
 type Info struct {
 	// URL is where to send load, and AppURL the app's own listener. Neither has a path.
 	URL, AppURL string
+	// Replicas, if set, share the load's connections, since no proxy stands before them.
+	Replicas []netip.AddrPort
+	// An app that is an image has the ImageID that its name stood for, and the Port that it takes in a network of its own.
+	ImageID string
+	Port    int
 	// CAPEM is the certificate to trust where our proxy ends TLS.
 	CAPEM []byte
 	// Versions are those of its programs, where known.
@@ -77,6 +85,8 @@ type TierUsage struct {
 	// Memory is resident bytes, with pages that workers share counted once.
 	Memory, PeakMemory   int64
 	Descriptors, Threads int
+	// Stats are those of its quota, if it has one.
+	cgroup.Stats
 }
 
 // Logs is what a server leaves behind.
@@ -93,6 +103,14 @@ type Logs struct {
 type File struct {
 	Name string
 	Data []byte
+}
+
+// LogName is for a tier's replica, counted from 0.
+func LogName(tier string, replica int) string {
+	if replica == 0 {
+		return tier + ".log"
+	}
+	return fmt.Sprintf("%s-%d.log", tier, replica+1)
 }
 
 // StartError says why a contender could not be built or started.

@@ -21,7 +21,10 @@ import (
 // openLab divides the CPUs, and opens the runner and the source of load. It
 // refuses what cannot run before anything is started.
 func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
-	s.lab = &race.Lab{Method: s.Study.Method, Secrets: s.Study.Secrets, Machine: race.Host{}, Fetch: load.Fetch, Keep: s.keep, Conceal: s.conceal, Progress: s.progress.Set}
+	s.lab = &race.Lab{Method: s.Study.Method, Secrets: s.Study.Secrets, Machine: race.Host{}, Fetch: load.Fetch, LogIn: load.LogIn, Keep: s.keep, Conceal: s.conceal, Progress: s.progress.Set}
+	if s.Study.Method.Runner == study.RunnerKubernetes {
+		return s.openCluster(ctx)
+	}
 	division, err := s.divideCPUs()
 	if err != nil {
 		return nil, badInput("--cpus: %w", err)
@@ -54,7 +57,7 @@ func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
 		s.lab.Source.Close()
 		return nil, badInput("%s cannot send traffic's routes, or spread requests at random; leave out --driver", info.Name)
 	}
-	servers, err := process.Open(process.Options{ServerCPUs: s.run.Host.ServerCPUs, Listen: s.Listen})
+	servers, err := s.openRunner(ctx)
 	if err != nil {
 		s.lab.Source.Close()
 		return nil, err
@@ -64,6 +67,23 @@ func (s *Session) openLab(ctx context.Context) (closeLab func(), err error) {
 		s.lab.Source.Close()
 		servers.Close()
 	}), nil
+}
+
+// openRunner refuses limits and images that this machine cannot run.
+func (s *Session) openRunner(ctx context.Context) (*process.Runner, error) {
+	options := process.Options{ServerCPUs: s.run.Host.ServerCPUs, Listen: s.Listen}
+	if runner := s.Study.Method.Runner; runner != study.RunnerProcess {
+		options.Engine = runner
+	}
+	servers, err := process.Open(options)
+	if err != nil {
+		return nil, err
+	}
+	if err := servers.Check(ctx, s.contenders()); err != nil {
+		servers.Close()
+		return nil, badInput("%w", err)
+	}
+	return servers, nil
 }
 
 // divideCPUs gives the generator and the servers their own CPUs. With remote

@@ -25,12 +25,12 @@ func (r *Rerun) Error() string {
 // enterNamespace gives the study its kernel profile.
 func (s *Session) enterNamespace(ctx context.Context) (err error) {
 	contenders := s.contenders()
-	outside := s.Remote || s.Listen != "" || slices.ContainsFunc(contenders, func(t topology.Topology) bool { return t.App.URL != "" })
+	outside := s.Remote || s.Listen != "" || slices.ContainsFunc(contenders, func(t topology.Topology) bool { return t.App.URL+t.App.Image != "" })
 	switch {
 	case s.Study.Method.Kernel != study.KernelTuned:
 		return nil
 	case outside && s.NeedsKernel:
-		return badInput("--kernel tuned runs in a private network, which --url, --listen and --generator cannot reach; leave one of them out")
+		return badInput("--kernel tuned runs in a private network, which --url, --image, --listen and --generator cannot reach; leave one of them out")
 	case outside:
 		s.Warnings.Add(warning.KernelOutOfReach)
 		return nil

@@ -56,7 +56,9 @@ type soaker struct {
 	total      load.Result
 	ok, failed int64
 	elapsed    time.Duration
-	save       func(Result) error
+	// periods and throttled are those of the app's quota.
+	periods, throttled int64
+	save               func(Result) error
 }
 
 // Run soaks the group's only contender, and calls save now and then. With an
@@ -86,6 +88,7 @@ func Run(ctx context.Context, lab *race.Lab, g study.Group, o Options, save func
 		}
 	}
 	boot.Stop()
+	err = cmp.Or(err, s.field.Lost())
 	return s.result(err == nil), err
 }
 
@@ -107,6 +110,10 @@ func (s *soaker) step() time.Duration {
 	length := min(max(s.Duration/usualSamples, shortestStep), longestStep)
 	// A slow app must answer many requests in a step, but a trend needs its samples.
 	length = max(length, min(s.field.SliceNeeded, s.Duration/(2*leastSamples)))
+	// A step of a closed loop that ended within a period would get more or less than its share.
+	if s.field.Group.HasQuota() {
+		length = max(shortestStep, length.Round(shortestStep))
+	}
 	if s.Rate > 0 {
 		// A whole number of requests keeps the rate true.
 		length = time.Duration(math.Ceil(s.Rate*length.Seconds()) / s.Rate * float64(time.Second))
@@ -154,6 +161,8 @@ func (s *soaker) load(ctx context.Context, lane *race.Lane) (err error) {
 
 func (s *soaker) note(second load.Second, before, after []runner.TierUsage) {
 	s.ok, s.failed = s.ok+second.OK, s.failed+second.Failed
+	was, now := race.AppUsage(before), race.AppUsage(after)
+	s.periods, s.throttled = s.periods+max(0, now.Periods-was.Periods), s.throttled+max(0, now.Throttled-was.Throttled)
 	next := sample{at: s.elapsed, width: max(second.Width, time.Microsecond), ok: second.OK, failed: second.Failed, latency: second.Latency.Clone()}
 	for i, tier := range after {
 		next.tiers = append(next.tiers, record.TierSample{
@@ -176,7 +185,7 @@ func (s *soaker) result(complete bool) Result {
 			c.Requests, c.Failed = c.Requests+route.Requests, c.Failed+route.Failed
 		}
 	}
-	r.Soak = record.Soak{Contender: c.Name, DurationS: s.elapsed.Round(time.Millisecond).Seconds(), Rate: s.Rate, Samples: s.history.record()}
+	r.Soak = record.Soak{Contender: c.Name, DurationS: s.elapsed.Round(time.Millisecond).Seconds(), Rate: s.Rate, Throttled: judge.Throttled(s.periods, s.throttled), Samples: s.history.record()}
 	conclude(&r.Soak)
 
 	if c.Status != record.StatusOK {

@@ -26,7 +26,7 @@ func (r *reader) contenders(root *node, doc document) []Contender {
 		if slices.ContainsFunc(all, func(c Contender) bool { return c.App.Name == app.Name }) {
 			r.failf(entry.at, "two apps are named %s; give each its own name", app.Name)
 		}
-		for _, via := range r.viasOf(entry, shared) {
+		for _, via := range r.viasOf(entry, shared, doc.method.Runner) {
 			c := Contender{App: app, Via: via.value}
 			r.check(via.at, c.validate())
 			all = append(all, c)
@@ -72,7 +72,7 @@ func (r *reader) vias(written, shared []located[Via]) []located[Via] {
 	return all
 }
 
-func (r *reader) viasOf(entry located[appEntry], shared []located[Via]) []located[Via] {
+func (r *reader) viasOf(entry located[appEntry], shared []located[Via], runner string) []located[Via] {
 	app := entry.value.App
 	var vias []located[Via]
 	switch {
@@ -84,7 +84,7 @@ func (r *reader) viasOf(entry located[appEntry], shared []located[Via]) []locate
 			anyLink := via.value.Kind == Direct && (app.URL != "" || len(shared) == 1)
 			return !anyLink && !slices.Contains(app.Links(), via.value.linkTo(app))
 		})
-	case app.URL != "" && app.Links()[0] != endpoint.UWSGI:
+	case app.URL != "" && app.Links()[0] != endpoint.UWSGI, runner == RunnerKubernetes:
 		vias = []located[Via]{{entry.at, Via{Name: Direct, Kind: Direct}}}
 	default:
 		for _, via := range app.DefaultVias() {

@@ -23,6 +23,7 @@ type document struct {
 	services          []located[Service]
 	requests          []located[Request]
 	sweep             sweep
+	limits            []Limits
 	latency           Latency
 	method            methodEntry
 	knobs             []named[[]string]
@@ -55,6 +56,10 @@ var appShape = exclusive("command", "url", object(
 		label("app"), func(a *appEntry) *string { return &a.Name }),
 	key("command", "Starts the app, through sh. {port} {addr} {socket} {listen} {dir} and {servebench} are filled in; PORT and LISTEN are set.",
 		plainText, func(a *appEntry) *string { return &a.Command }),
+	key("image", "An image to run as a container, which gets PORT and LISTEN. A command is then its arguments, and no shell runs it.",
+		checked(plainText, CheckImage), func(a *appEntry) *string { return &a.Image }),
+	key("port", "For an image that does not read PORT: where it listens. Default: the one port that it exposes, or else 8080.",
+		whole(1, 65535), func(a *appEntry) *int { return &a.Port }),
 	key("recipe", "In place of a command: the kind of project in dir, such as django, or a recipe's file.",
 		plainText, func(a *appEntry) *string { return &a.recipe }),
 	key("entry", "With a recipe: what the server is to run, such as shop.wsgi:application. Default: what the recipe finds.",
@@ -258,7 +263,7 @@ var drillsShape = converted(setOf(oneOf("drill", append([]string{"all"}, Drills.
 })
 
 var methodShape = object(
-	key("budget", "Time under load for one group. Default: 30s for one contender, 45s for up to five, then 9s each.",
+	key("budget", "Time under load for one group. Default: 30s for one contender, 45s for up to five, then 9s each; twice that for several under a CPU limit.",
 		duration, func(m *methodEntry) *time.Duration { return &m.budget }),
 	key("max_budget", "Go on past the budget while the race is undecided, up to this long.",
 		duration, func(m *methodEntry) *time.Duration { return &m.MaxBudget }),
@@ -286,6 +291,16 @@ var methodShape = object(
 		cpus, func(m *methodEntry) *string { return &m.CPUs }),
 	key("kernel", "tuned runs in a private network namespace, with sysctls for many connections. Default: host.",
 		oneOf("kernel profile", KernelHost, KernelTuned), func(m *methodEntry) *string { return &m.Kernel }),
+	key("runner", "Where apps run. Default: a command as a process, and an image on Docker, or else Podman.",
+		oneOf("runner", Runners...), func(m *methodEntry) *string { return &m.Runner }),
+	key("context", "For kubernetes: the context of your kubeconfig. Default: the current one.",
+		plainText, func(m *methodEntry) *string { return &m.Cluster.Context }),
+	key("namespace", "For kubernetes: where the pods run. Default: the context's.",
+		plainText, func(m *methodEntry) *string { return &m.Cluster.Namespace }),
+	key("generators", "For kubernetes: how many pods send the load. Default: 1.",
+		whole(1, MaxGenerators), func(m *methodEntry) *int { return &m.Cluster.Generators }),
+	key("agent_image", "For kubernetes: an image with this version of servebench on its PATH.",
+		checked(plainText, CheckImage), func(m *methodEntry) *string { return &m.Cluster.AgentImage }),
 )
 
 // planFields are the keys that the full block may change.
@@ -294,6 +309,8 @@ var planFields = []field[document]{
 		listOf(locate(appShape)), func(d *document) *[]located[appEntry] { return &d.apps }),
 	key("vias", "The ways to reach the apps. Default: direct and nginx over each link that an app speaks.",
 		listOf(locate(viaShape)), func(d *document) *[]located[Via] { return &d.vias }),
+	key("limits", "The CPU, memory and replicas of an app, as in cpu=0.5,memory=256Mi,replicas=2, or none. Each makes a contender of each app.",
+		setOf(limitsShape), func(d *document) *[]Limits { return &d.limits }),
 	key("services", "Backing programs. Each contender gets its own, as a tier.",
 		listOf(locate(serviceShape)), func(d *document) *[]located[Service] { return &d.services }),
 	key("requests", "What is sent. Each request has its own groups. Default: GET /.",

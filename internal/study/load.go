@@ -23,7 +23,7 @@ func Load(suiteOrFile string, overrides Overrides) (*Study, error) {
 			return nil, r.err
 		}
 		s.addVia(overrides.Conf)
-		return s, nil
+		return s, s.applyLimits()
 	}
 	if data, err := SuiteText(suiteOrFile); err == nil {
 		return parse(suiteOrFile, "", data, overrides)
@@ -94,7 +94,7 @@ func parse(file, dir string, data []byte, overrides Overrides) (*Study, error) {
 		return nil, err
 	}
 	s.addVia(overrides.Conf)
-	return s, nil
+	return s, s.applyLimits()
 }
 
 func hide(err error, secrets []string) error {

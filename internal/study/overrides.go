@@ -20,6 +20,9 @@ type Overrides struct {
 	Conf                    *Via
 	Connections, GOMAXPROCS []int
 	Budget                  time.Duration
+	Limits                  []Limits
+	Runner                  string
+	Cluster                 Cluster
 	// App and Request change each of those. SetsKeepAlive says that Request leaves none to sweep.
 	App           func(*App)
 	Request       func(*Request)
@@ -54,6 +57,14 @@ func (o Overrides) change(doc *document) {
 		doc.name, doc.apps = "apps", append(doc.apps, located[appEntry]{nowhere, entry})
 	}
 	doc.method.budget = cmp.Or(o.Budget, doc.method.budget)
+	if len(o.Limits) > 0 {
+		doc.limits = o.Limits
+	}
+	// A file's cluster is of no use to another runner that a flag asks for.
+	if o.Runner != "" && o.Runner != RunnerKubernetes {
+		doc.method.Cluster = Cluster{}
+	}
+	doc.method.Runner, doc.method.Cluster = cmp.Or(o.Runner, doc.method.Runner), o.Cluster.Over(doc.method.Cluster)
 	if o.App != nil {
 		for i := range doc.apps {
 			o.App(&doc.apps[i].value.App)

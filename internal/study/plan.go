@@ -4,6 +4,7 @@ package study
 
 import (
 	"cmp"
+	"slices"
 	"time"
 
 	"github.com/servebench/servebench/internal/programs/program"
@@ -52,6 +53,9 @@ type Method struct {
 	Memory int64  `json:"memory,omitempty"`
 	// Drills are those that follow a race, or that the command of that name runs.
 	Drills []string `json:"drills,omitempty"`
+	// Runner is one of Runners, or empty.
+	Runner  string  `json:"runner,omitempty"`
+	Cluster Cluster `json:"cluster,omitzero"`
 }
 
 // The drills.
@@ -99,6 +103,9 @@ type Group struct {
 	Budget     time.Duration `json:"budget,omitempty"`
 	Latency    Latency       `json:"latency"`
 	Contenders []Contender   `json:"contenders"`
+
+	// limits are those that its contenders have yet to be multiplied by.
+	limits []Limits
 }
 
 // AllCPUs as a GOMAXPROCS value means one for each CPU that the servers have.
@@ -120,7 +127,17 @@ func (g Group) TimeUnderLoad() time.Duration {
 	if len(g.Contenders) < 2 {
 		return alone
 	}
-	return max(pair, time.Duration(len(g.Contenders))*each)
+	budget := max(pair, time.Duration(len(g.Contenders))*each)
+	// A quota makes slices long, and so few.
+	if g.HasQuota() {
+		budget *= 2
+	}
+	return budget
+}
+
+// HasQuota says that some contender's CPU is limited.
+func (g Group) HasQuota() bool {
+	return slices.ContainsFunc(g.Contenders, func(c Contender) bool { return c.Limits.CPU > 0 })
 }
 
 // WarmupLimit is the longest automatic warm-up of one contender in one boot,
@@ -166,19 +183,26 @@ type Request struct {
 
 // Contender is an app and a via, with their settings.
 type Contender struct {
-	App App `json:"app"`
-	Via Via `json:"via"`
+	App    App    `json:"app"`
+	Via    Via    `json:"via"`
+	Limits Limits `json:"limits,omitzero"`
 }
 
-// Name is APP/VIA.
-func (c Contender) Name() string { return c.App.Name + "/" + c.Via.Name }
+// Name is APP/VIA, and @LIMITS if it has some.
+func (c Contender) Name() string { return c.App.Name + "/" + c.Way() }
 
-// App is a program that answers requests. It has a Command or a URL.
+// Way is all of its name but the app, and so the same for two builds that are to be compared.
+func (c Contender) Way() string { return c.Via.Name + c.Limits.Suffix() }
+
+// App is a program that answers requests. It has a Command, an Image or a URL.
 type App struct {
 	Name string `json:"name"`
 	// Command is run by sh. {port} {addr} {socket} {listen} {dir} {servebench}
 	// and each service's values, such as {db.dsn}, are filled in, here and in Env.
 	Command string `json:"command,omitempty"`
+	// Image runs as a container, with Command as its arguments. Port is where it listens, if it does not read PORT.
+	Image string `json:"image,omitempty"`
+	Port  int    `json:"port,omitempty"`
 	// URL is a server that is already running.
 	URL string            `json:"url,omitempty"`
 	Dir string            `json:"dir,omitempty"`

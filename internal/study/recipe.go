@@ -38,6 +38,7 @@ func (a App) OnServer(p *recipes.Project, server string, settings map[string]str
 	replace(&a.Build, old.Build, start.Build)
 	replace(&a.Ready, old.Ready, start.Ready)
 	replace(&a.Reload, old.Reload, start.Reload)
+	a.Image = start.Image
 	a.Recipe, a.Command, a.Dir, a.StartTimeout = &start.Launch, start.Command, p.Dir, cmp.Or(a.StartTimeout, recipeStart)
 	a.Requires = append(slices.DeleteFunc(slices.Clone(a.Requires), func(name string) bool { return slices.Contains(old.Requires, name) }), start.Requires...)
 
@@ -64,7 +65,7 @@ func (r *reader) withRecipe(entry located[appEntry], app App) App {
 		}
 		return app
 	}
-	if app.Command != "" || app.URL != "" || len(app.Speaks) > 0 {
+	if app.Command+app.Image != "" || app.URL != "" || len(app.Speaks) > 0 {
 		r.check(entry.at.get("recipe"), errors.New("a recipe has the command and the links; remove recipe, or command, url and speaks"))
 	}
 	if recipes.IsFile(e.recipe) && !filepath.IsAbs(e.recipe) {

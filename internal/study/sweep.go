@@ -36,7 +36,7 @@ func (r *reader) study(root *node, overrides Overrides) *Study {
 		} else if !reflect.DeepEqual(doc.method.Method, s.Method) {
 			r.failf(root.get("method"), "of the method, only the budget can differ between groups; give the rest fixed values")
 		}
-		base := Group{Vars: r.vars, Latency: doc.latency, Budget: doc.method.budget}
+		base := Group{Vars: r.vars, Latency: doc.latency, Budget: doc.method.budget, limits: doc.limits}
 		base.Contenders = r.contenders(root, doc)
 		s.Groups = append(s.Groups, swept.groups(base, r.requests(doc))...)
 		if r.err != nil {

@@ -62,7 +62,7 @@ func (e *Error) Unwrap() error { return e.Err }
 
 // Validate checks that the study can be run. Its error is an *Error.
 func (s *Study) Validate() error {
-	if err := s.validate(); err != nil {
+	if err := cmp.Or(s.validate(), s.checkRunner()); err != nil {
 		return &Error{Err: err}
 	}
 	return nil
@@ -188,9 +188,9 @@ func (a App) validate() error {
 	if err := checkName("app", a.Name); err != nil {
 		return err
 	}
-	switch hasCommand := strings.TrimSpace(a.Command) != ""; {
+	switch hasCommand := strings.TrimSpace(a.Command+a.Image) != ""; {
 	case hasCommand == (a.URL != ""):
-		return fmt.Errorf("the app %s needs either a command or a URL", a.Name)
+		return fmt.Errorf("the app %s needs either a command or a URL, or else an image", a.Name)
 	case a.GOMAXPROCS < AllCPUs || a.GOMAXPROCS > maxWorkers:
 		return fmt.Errorf(`GOMAXPROCS is %d; give 1 to %d, or "all"`, a.GOMAXPROCS, maxWorkers)
 	case a.Reload != "" && !slices.Contains(ReloadSignals, a.Reload):
@@ -198,7 +198,7 @@ func (a App) validate() error {
 	case a.StartTimeout < 0:
 		return errors.New("the start timeout cannot be negative")
 	}
-	problems := []error{checkURL(a.URL), checkPath(a.Ready)}
+	problems := []error{checkURL(a.URL), checkPath(a.Ready), a.checkImage()}
 	for _, link := range a.Speaks {
 		_, err := ParseLink(string(link))
 		problems = append(problems, err)

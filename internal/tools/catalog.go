@@ -26,9 +26,12 @@ func launcher(file string) string {
 var (
 	gcc = &bundle{Name: "gcc", Apt: []string{"g++", "gcc"}, SelfContained: true, Conda: "cxx-compiler"}
 	// Debian's Node.js loads parts of itself from /usr, so it cannot be unpacked.
-	node    = &bundle{Name: "node", Conda: "nodejs", Brew: "node"}
-	jdk     = &bundle{Name: "jdk", Conda: "openjdk", Brew: "openjdk"}
-	openssh = &bundle{Name: "openssh", Apt: []string{"openssh-client"}, Conda: "openssh", Brew: "openssh"}
+	node = &bundle{Name: "node", Conda: "nodejs", Brew: "node"}
+	jdk  = &bundle{Name: "jdk", Conda: "openjdk", Brew: "openjdk"}
+	// These two are for the cluster that the tests start.
+	containers = &bundle{Name: "containers", Apt: []string{"docker.io", "containerd", "runc", "containernetworking-plugins", "nftables", "podman", "conmon"}}
+	kubernetes = &bundle{Name: "kubernetes", Conda: "kubernetes-server=1.34 kubernetes-node=1.34 kubernetes-client=1.34 etcd"}
+	openssh    = &bundle{Name: "openssh", Apt: []string{"openssh-client"}, Conda: "openssh", Brew: "openssh"}
 )
 
 var ofProxies, ofServices = programs.Tools()
@@ -51,6 +54,10 @@ var catalog = slices.Concat(ofProxies, ofServices, []tool{
 	{Name: "ab", VersionFlag: "-V", Bundle: &bundle{Name: "ab", Apt: []string{"apache2-utils"}, Brew: "httpd"}},
 	{Name: "vegeta", VersionFlag: "-version", Versionless: true,
 		Bundle: &bundle{Name: "vegeta", Go: "github.com/tsenart/vegeta/v12@v12.13.0", Brew: "vegeta"}},
+
+	{Name: "kubectl", VersionFlag: "help", Versionless: true, Bundle: &bundle{Name: "kubectl", Conda: "kubernetes-client", Brew: "kubernetes-cli"}},
+	{Name: "cluster-dockerd", File: "dockerd", Bundle: containers},
+	{Name: "cluster-kubelet", File: "kubelet", Bundle: kubernetes},
 
 	{Name: "h2load", Bundle: &bundle{Name: "h2load", Apt: []string{"nghttp2-client"}, Brew: "nghttp2"}},
 
@@ -96,7 +103,8 @@ var groups = map[string][]string{
 	"drivers": {"wrk", "ab", "vegeta"},
 	"test": {"suites", "proxies", "services", "drivers", "nginx-current", "caddy-current", "gunicorn", "puma", "uwsgi", "systemd", "php-fpm", "cgi-fcgi", "sshd", "ssh", "ssh-keygen", "ip",
 		"chromium", "python3", "java", "javac", "node", "benchstat", "actionlint"},
-	"lint": {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
+	"cluster": {"cluster-dockerd", "cluster-kubelet", "ip"},
+	"lint":    {"golangci-lint", "shellcheck", "cppcheck", "luacheck", "ruff", "node", "npm"},
 }
 
 // lookup returns the zero tool for a name that is not in the catalog.

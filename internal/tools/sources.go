@@ -4,6 +4,7 @@ import (
 	"context"
 	"os"
 	"path/filepath"
+	"strings"
 )
 
 // A source is a package manager that can put a bundle under a directory.
@@ -71,8 +72,8 @@ func fetchConda(ctx context.Context, manager string, b *bundle, root string) err
 	defer unlock()
 	downloads := filepath.Join(filepath.Dir(root), ".conda")
 	env := []string{"MAMBA_ROOT_PREFIX=" + downloads, "CONDA_PKGS_DIRS=" + filepath.Join(downloads, "pkgs")}
-	_, err = Run(ctx, filepath.Dir(root), env, manager, "create", "--yes", "--quiet", "--prefix", root,
-		"--override-channels", "--channel", "conda-forge", b.Conda)
+	create := []string{manager, "create", "--yes", "--quiet", "--prefix", root, "--override-channels", "--channel", "conda-forge"}
+	_, err = Run(ctx, filepath.Dir(root), env, append(create, strings.Fields(b.Conda)...)...)
 	return err
 }
 

@@ -31,6 +31,14 @@ func (l Load) Values(app study.App, self string) map[string]string {
 	return map[string]string{"servebench": self, "connections": strconv.Itoa(l.Connections), "gomaxprocs": strconv.Itoa(cmp.Or(max(app.GOMAXPROCS, 0), l.Cores))}
 }
 
+// AppValues are those for the contender's app, whose threads keep within its limits unless it asks for all CPUs.
+func (t Topology) AppValues(self string) map[string]string {
+	if t.App.GOMAXPROCS != study.AllCPUs {
+		t.Cores = t.Limits.Threads(t.Cores)
+	}
+	return t.Values(t.App, self)
+}
+
 // Fill puts sets of values into a shell command and its environment. The names
 // of that environment are placeholders of the command too.
 func Fill(command string, env map[string]string, sets ...map[string]string) (string, map[string]string) {

@@ -68,10 +68,15 @@ func (t Topology) usualIdle() time.Duration {
 }
 
 // Reloads says whether a deploy sends the app its signal in place of a restart. A unit can signal only its first process.
-func (t Topology) Reloads() bool { return t.App.Reload != "" && Execs(WithExec(t.App.Command)) }
+func (t Topology) Reloads() bool {
+	return t.App.Reload != "" && t.App.Image == "" && Execs(WithExec(t.App.Command))
+}
 
 // Inherits says whether systemd is to hold the app's socket. Where the study does not say, that is a guess.
 func (t Topology) Inherits() bool {
+	if t.App.Image != "" {
+		return false
+	}
 	if given := t.App.InheritSocket; given != nil {
 		return *given
 	}

@@ -102,7 +102,8 @@ func (s *Space) dimensions(at site) ([]dimension, error) {
 		}
 	}
 	via, app, cores := s.start.Via, s.start.App, at.cores
-	threads := numbers(1, max(1, cores/2), cores, 2*cores)
+	own := s.start.Limits.Threads(cores)
+	threads := numbers(1, max(1, own/2), own, 2*own)
 
 	var kinds []string
 	for _, other := range s.vias {
@@ -127,7 +128,11 @@ func (s *Space) dimensions(at site) ([]dimension, error) {
 	// Asking for a Go setting by name overrules the guess that the app is not Go.
 	forGo := func(name string) bool { return app.URL == "" && (at.goApp || slices.Contains(s.only, name)) }
 	if forGo(gomaxprocs) || strings.Contains(app.Command, "{gomaxprocs}") {
-		add(gomaxprocs, cmp.Or(app.Env["GOMAXPROCS"], numberOrNone(app.GOMAXPROCS), strconv.Itoa(cores)), threads...)
+		usual := strconv.Itoa(own)
+		if app.Image != "" { // it is given none, and chooses by itself
+			usual = "unset"
+		}
+		add(gomaxprocs, cmp.Or(app.Env["GOMAXPROCS"], numberOrNone(app.GOMAXPROCS), usual), threads...)
 	}
 	if forGo(gogc) && !s.isKnob(gogc) {
 		add(gogc, cmp.Or(app.Env[gogc], os.Getenv(gogc), "100"), "200", "400")

@@ -61,7 +61,7 @@ func (s *Space) recipeDimensions(at site) (all []dimension, _ error) {
 	if p == nil {
 		return nil, nil
 	}
-	launch, on := s.start.App.Recipe, recipes.Machine{Cores: at.cores}
+	launch, on := s.start.App.Recipe, recipes.Machine{Cores: s.start.Limits.Threads(at.cores)}
 	if s.goal != nil {
 		on.Memory = s.goal.Memory
 	}

@@ -43,6 +43,9 @@ type Options struct {
 // takes the settings in From. Its errors are bad input.
 func NewSpace(s *study.Study, o Options) (*Space, error) {
 	space := &Space{group: s.Groups[0], knobs: s.Knobs, goal: o.Goal, servers: o.Servers, recipeOnly: o.RecipeOnly}
+	if all := space.group.Contenders; slices.ContainsFunc(all, func(c study.Contender) bool { return c.Limits != all[0].Limits }) {
+		return nil, errors.New("settings are searched under one set of limits; give one --limits, or race several with compare or capacity")
+	}
 	// A recipe's servers are chosen behind a proxy, as they would be deployed.
 	if space.project() != nil {
 		space.group.Contenders = slices.SortedStableFunc(slices.Values(space.group.Contenders), func(a, b study.Contender) int {

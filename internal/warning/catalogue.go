@@ -5,6 +5,7 @@ var (
 	SameProgram      = listed("same-program", "No tracked file differs between %s and the working tree, so both sides are the same program. Name an earlier commit, such as HEAD^.")
 	MaybeSameProgram = listed("same-program", "The command starts %s and names no file of the repository, so both sides may be the same program. "+
 		"Start what the build makes by a relative path, such as ./app.")
+	SameImage          = listed("same-program", "%s and %s run the very same image, with the same settings. See that each build is given the name that is raced, and that it was pulled.")
 	PathTwice          = listed("path-twice", "--path was given more than once, and only the last, %s, is requested. For several, use --traffic, a study file's requests, or load's --targets.")
 	BodyWithGET        = listed("request-method", "The study's request has a body and no method, so it is sent as GET, where --body would POST. Give its method.")
 	LowerCaseMethod    = listed("request-method", "The study's method %q is sent as it is written, where -m would send capitals. Most servers want those.")
@@ -25,11 +26,17 @@ var (
 		"Compare CPU per request, or run with a CPU to spare.")
 	CPUQuota = listed("cpu-quota", "A cgroup quota of %.3g cores covers the generator and the servers together, and pauses them when it runs out. "+
 		"Compare CPU per request, or lift the quota.")
-	NoPinning     = listed("no-pinning", "This system cannot pin processes or make namespaces, and a slower, portable engine sent the load. Expect wider intervals than on Linux.")
-	SharedCore    = listed("shared-core", "The generator and the servers are on threads of the same core, so each slows the other, which raises CPU per request and narrows the ratios. %s")
-	UnlikeCores   = listed("unlike-cores", "The servers' CPUs (%s) mix fast and slow cores, so a contender's figures depend on where its threads land. %s")
-	NUMA          = listed("numa", "The servers' CPUs (%s) span sockets or NUMA nodes, so a contender's figures depend on where its threads and memory land. %s")
-	OneServerCPU  = listed("gomaxprocs", "The servers have one CPU, so the GOMAXPROCS sweep cannot be measured. Run it where they can have two or more.")
+	NoPinning         = listed("no-pinning", "This system cannot pin processes or make namespaces, and a slower, portable engine sent the load. Expect wider intervals than on Linux.")
+	SharedCore        = listed("shared-core", "The generator and the servers are on threads of the same core, so each slows the other, which raises CPU per request and narrows the ratios. %s")
+	UnlikeCores       = listed("unlike-cores", "The servers' CPUs (%s) mix fast and slow cores, so a contender's figures depend on where its threads land. %s")
+	NUMA              = listed("numa", "The servers' CPUs (%s) span sockets or NUMA nodes, so a contender's figures depend on where its threads and memory land. %s")
+	OneServerCPU      = listed("gomaxprocs", "The servers have one CPU, so the GOMAXPROCS sweep cannot be measured. Run it where they can have two or more.")
+	LimitsOverCPUs    = listed("limits-over-cpus", "Its limits come to %g cores, and the servers have %g, so its figures are those of this machine and not of the limits. Run it on a larger one.")
+	ShortOfCPUs       = listed("limits-over-cpus", "The servers' CPUs were full while the app had %.2f of its %g cores, so its figures are those of this machine and not of the limits. Run it on a larger one.")
+	SharedNode        = listed("shared-node", "%d of %d generators found no node but the contenders', %s, so they take CPU from the servers. Add a node, or compare CPU per request.")
+	CrowdedGenerators = listed("crowded-generators", "The cluster had no whole core for each generator, so they may hold each other back, which would read as a slower server. Run fewer, or add a node.")
+	Unaccounted       = listed("unaccounted", "The pod's cgroup cannot be read from inside it (%s), so there are no figures for CPU, memory or throttling, and its limits were not confirmed. "+
+		"Under a CPU limit, throughput may read 5%% high.")
 	OtherPrograms = listed("interference", "Other programs took %s of the %s CPU time, so throughput reads low and ratios are noisier. "+
 		"Stop them, or move the servers with --cpus.")
 	Hypervisor    = listed("interference", "The hypervisor took %s of the %s CPU time, so throughput reads low and ratios are noisier. Use a machine with dedicated CPUs.")
@@ -56,7 +63,8 @@ var (
 	NoReboot = listed("no-reboot", "A server given by --url cannot be restarted, pinned or accounted for. "+
 		"The intervals leave out what differs between its starts; pass --app to include that.")
 	OutsideProcesses = listed("outside-processes", "the %s works outside the processes that servebench started, as under docker run, "+
-		"so pinning and the CPU and memory figures do not cover it; run it directly to have them")
+		"so pinning and the CPU and memory figures do not cover it; run it directly, or as an image, to have them")
+	Sidecars            = listed("outside-processes", "The cluster has put %s into the app's pod, which no figure covers and which may be its limit. Race in a namespace that adds no containers.")
 	NoUpstreamKeepalive = listed("no-upstream-keepalive", "The proxy opens a new connection to the app for most requests, which costs much throughput. "+
 		"Give it an upstream pool (in nginx, 'keepalive N'), and see that the app keeps connections open.")
 	Unpooled = listed("unpooled", "Each kept connection holds one of the app's workers, as in php-fpm, so the proxy was raced without a pool, and is exported so. "+

@@ -14,6 +14,9 @@ var Proxy = &program.Proxy{Name: "go-proxy", Plan: plan, Vias: []program.Via{{Na
 
 func plan(s program.Spec) (program.Plan, error) {
 	argv, has := []string{s.Program, "app", "go-proxy", "--upstream", s.App.String()}, "its default Transport"
+	for _, replica := range s.Replicas {
+		argv = append(argv, "--replica", replica.Addr)
+	}
 	if !s.Stock {
 		argv, has = append(argv, "--tuned", "--pool", strconv.Itoa(s.Pool)), "a BufferPool, and MaxIdleConnsPerHost of "+strconv.Itoa(s.Pool)
 	}

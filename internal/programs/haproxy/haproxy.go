@@ -92,5 +92,13 @@ func opened(control string) (int64, error) {
 	if len(rows) < 2 || !slices.Contains(rows[0], "connect") {
 		return 0, errors.New("HAProxy's statistics do not count connections")
 	}
-	return strconv.ParseInt(rows[1][slices.Index(rows[0], "connect")], 10, 64)
+	var sum int64
+	for _, row := range rows[1:] {
+		n, err := strconv.ParseInt(row[slices.Index(rows[0], "connect")], 10, 64)
+		if err != nil {
+			return 0, err
+		}
+		sum += n
+	}
+	return sum, nil
 }

@@ -13,10 +13,7 @@ import (
 
 // placeholders are ready to stand in a config, quoted where they need it.
 func placeholders(s program.Spec) map[string]any {
-	upstream, scheme, host := s.App.Addr, "http", "$http_host"
-	if s.App.Unix {
-		upstream = quote("unix:" + upstream)
-	}
+	scheme, host := "http", "$http_host"
 	if s.App.TLS() {
 		scheme = "https"
 	}
@@ -28,7 +25,7 @@ func placeholders(s program.Spec) map[string]any {
 		static[i].Dir = literal(static[i].Dir)
 	}
 	return map[string]any{
-		"Listen": s.Listen.Addr, "Upstream": upstream, "Scheme": scheme, "Host": host, "ServerName": literal(s.App.Hostname()),
+		"Listen": s.Listen.Addr, "Upstream": upstreamAddress(s.App), "Scheme": scheme, "Host": host, "ServerName": literal(s.App.Hostname()),
 		"FastCGI": s.App.FastCGI(), "Params": params(s), "Dir": quote(s.Dir), "Static": static,
 		"TLS": s.TLS(), "Certificate": quote(s.Certificate), "Key": quote(s.Key),
 		"HTTP2": s.HTTP2 && hasHTTP2Directive(s), "HTTP2OnListen": s.HTTP2 && !hasHTTP2Directive(s), "KeepaliveTime": s.AtLeast(1, 19, 10),
@@ -38,6 +35,13 @@ func placeholders(s program.Spec) map[string]any {
 		// Without it one worker takes most connections. Only Linux spreads them.
 		"ReusePort": s.Workers > 1 && runtime.GOOS == "linux",
 	}
+}
+
+func upstreamAddress(app endpoint.Endpoint) string {
+	if app.Unix {
+		return quote("unix:" + app.Addr)
+	}
+	return app.Addr
 }
 
 // hasHTTP2Directive is false for the versions that turn HTTP/2 on by a word in listen.
@@ -63,8 +67,13 @@ func stockPlaceholders(s program.Spec) map[string]any {
 	} else if listen += fmt.Sprint(" backlog=", s.Backlog()); values["ReusePort"] == true {
 		listen += " reuseport"
 	}
+	var replicas []string
+	for _, replica := range s.Replicas {
+		replicas = append(replicas, upstreamAddress(replica))
+	}
 	maps.Copy(values, map[string]any{
-		"Module": module, "App": name, "ListenOptions": listen, "Port": s.Listen.Port(), "FixedHost": s.Host != "", "Claims": program.Claims,
+		"Replicas": replicas,
+		"Module":   module, "App": name, "ListenOptions": listen, "Port": s.Listen.Port(), "FixedHost": s.Host != "", "Claims": program.Claims,
 		"Name": s.Name, "Site": s.Site, "Domains": strings.Join(s.Domains, " "), "IPv6": s.IPv6, "Redirect": s.Redirect,
 		"DomainPattern": strings.ReplaceAll(strings.Join(s.Domains, "|"), ".", `\.`),
 		"OwnURL":        literal(fmt.Sprint(values["Scheme"], "://", s.Host, "/")),

@@ -72,6 +72,8 @@ type Spec struct {
 	// Dir is its own directory, and Control a free path for a unix socket.
 	Dir, Control string
 	Listen, App  endpoint.Endpoint
+	// Replicas are the app's other copies, which get requests in turn with it.
+	Replicas []endpoint.Endpoint
 	// Host replaces the client's Host header, if not empty.
 	Host string
 	// Certificate and Key are PEM files, when it is to end TLS.

@@ -15,6 +15,7 @@ import (
 	"sync"
 	"time"
 
+	"github.com/servebench/servebench/internal/cgroup"
 	"github.com/servebench/servebench/internal/host"
 	"github.com/servebench/servebench/internal/race"
 	"github.com/servebench/servebench/internal/runner"
@@ -69,7 +70,7 @@ func (w *World) Lab(seed int64) *race.Lab {
 	w.flips = rand.New(rand.NewPCG(w.seed, 0))
 	w.GeneratorRate, w.Cores, w.TickLength = cmp.Or(w.GeneratorRate, 1e7), cmp.Or(w.Cores, 1), cmp.Or(w.TickLength, 4*time.Millisecond)
 	lab := &race.Lab{
-		Method: study.Method{Seed: seed}, Runner: w, Source: w, Machine: w, Fetch: w.fetch,
+		Method: study.Method{Seed: seed}, Runner: w, Source: w, Machine: w, Fetch: w.fetch, LogIn: load.LogIn,
 		Threads: 1, GeneratorCPUs: []int{0}, ServerCores: float64(w.Cores),
 	}
 	for cpu := range w.Cores {
@@ -149,7 +150,12 @@ func (w *World) Start(_ context.Context, c topology.Topology) (runner.Server, er
 	key := fnv.New64a()
 	fmt.Fprint(key, s.name, s.boot)
 	s.Rate *= w.noise(key.Sum64(), w.BootSpread)
-	s.proxied, s.tokens = c.Proxy != nil, app.Burst
+	// A quota is a bucket that holds one period's worth.
+	if s.quota = c.Limits.Cores() > 0; s.quota {
+		s.Limit = s.Rate / s.workers() * c.Limits.Cores()
+		s.Burst = s.Limit * cgroup.Period.Seconds()
+	}
+	s.proxied, s.tokens = c.Proxy != nil, s.Burst
 	w.servers[s.url()] = s
 	return s, nil
 }

@@ -1,11 +1,13 @@
 package racetest
 
 import (
+	"cmp"
 	"errors"
 	"fmt"
 	"math"
 	"time"
 
+	"github.com/servebench/servebench/internal/cgroup"
 	"github.com/servebench/servebench/internal/runner"
 )
 
@@ -40,6 +42,8 @@ type App struct {
 	Answer func(boot int, n int64) (status int, body string)
 	// DiesAfter and HangsAfter count the requests of a boot.
 	DiesAfter, HangsAfter int64
+	// Death, if set, is the error that it dies with.
+	Death error
 	// DropsEvery makes it close the connection on one request in so many. A proxy retries those.
 	DropsEvery int64
 	// Reconnects makes its proxy open an upstream connection for each request.
@@ -74,11 +78,14 @@ type server struct {
 	name    string
 	boot    int
 	proxied bool
+	quota   bool
 	started time.Duration
 
 	served           int64
 	cpu, compiled    time.Duration
 	loaded, unbroken time.Duration
+	// emptied is its load with no token left.
+	emptied time.Duration
 	// loadedUntil is the end of its latest load, and busyUntil that of its deferred work.
 	loadedUntil, busyUntil time.Duration
 	tokens                 float64
@@ -131,7 +138,9 @@ func (s *server) serve(offered float64, connections int, moment time.Duration) f
 	rate := min(offered, speed*reached*max(left, 0.1), float64(connections)/s.Delay.Seconds())
 	if s.Limit > 0 {
 		s.tokens = min(s.Burst, s.tokens+s.Limit*rested.Seconds()) + s.Limit*moment.Seconds()
-		rate = min(rate, s.tokens/moment.Seconds())
+		if most := s.tokens / moment.Seconds(); rate > most {
+			rate, s.emptied = most, s.emptied+moment
+		}
 		s.tokens -= rate * moment.Seconds()
 	}
 	cost := s.workers() * rate / speed * moment.Seconds()
@@ -160,6 +169,9 @@ func (s *server) CPU() time.Duration {
 func (s *server) Usage(runner.Detail) []runner.TierUsage {
 	tier := runner.TierUsage{Name: "app", CPU: s.CPU(), Compiling: min(s.loaded, s.Compiles)/2 + s.compiled + time.Duration(min(s.served, s.Trains))*time.Millisecond/3, JavaScript: s.JavaScript,
 		Memory: 1<<20 + s.Memory, PeakMemory: 1<<20 + s.Memory, Workers: map[int]time.Duration{}}
+	if s.quota {
+		tier.Periods, tier.Throttled = int64(s.loaded/cgroup.Period), int64(s.emptied/cgroup.Period)
+	}
 	for worker := range s.Workers {
 		tier.Workers[worker] = tier.CPU / time.Duration(s.Workers)
 	}
@@ -168,7 +180,7 @@ func (s *server) Usage(runner.Detail) []runner.TierUsage {
 
 func (s *server) Err() error {
 	if s.DiesAfter > 0 && s.served >= s.DiesAfter {
-		return errors.New("the app exited with status 1")
+		return cmp.Or(s.Death, errors.New("the app exited with status 1"))
 	}
 	return nil
 }

@@ -76,7 +76,7 @@ func (w *listenerWatch) step(ctx context.Context) (listens bool, err error) {
 	if time.Since(w.looked) > 250*time.Millisecond {
 		w.lookElsewhere(ctx)
 	}
-	timeout := defaultStartTimeout
+	timeout := runner.DefaultStartTimeout
 	if w.command != "" {
 		timeout = w.in.startTimeout()
 	}
@@ -199,9 +199,12 @@ func (w *listenerWatch) portTaken() error {
 }
 
 func (w *listenerWatch) endedEarly() error {
-	how, failed := w.program.Outcome()
+	how, failed := w.outcome()
 	if how == "" {
 		return errClosed
+	}
+	if w.outOfMemory() {
+		return w.failure("%s", how)
 	}
 	w.program.Stop()
 	if !w.listener.Unix && addressInUse.MatchString(w.program.Log.String()) && tryPort(w.listener.Port()) != nil {

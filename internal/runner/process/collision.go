@@ -22,7 +22,10 @@ const (
 // explainCollision adds to an app's failure when another copy of it is the likely cause.
 func (in *Instance) explainCollision(ctx context.Context, failure *runner.StartError) {
 	app := in.tier(topology.AppTier)
-	if app == nil || failure.Tier != topology.AppTier || in.portTaken {
+	if app == nil || failure.Tier != topology.AppTier || in.portTaken || app.outOfMemory() {
+		return
+	}
+	if app.container != nil && app.container.ownNetwork {
 		return
 	}
 	if app.spec.Socket != nil {

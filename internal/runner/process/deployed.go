@@ -84,7 +84,7 @@ func (in *Instance) StartApp(ctx context.Context) (err error) {
 	if old.spec.Socket == nil {
 		os.Remove(old.Socket) // the unit removes a stale one too
 	}
-	next := &tier{Tier: old.Tier, Place: old.Place, listener: old.listener, command: old.command, earlierLog: old.log(), workers: map[int]int{}}
+	next := &tier{Tier: old.Tier, Place: old.Place, listener: old.listener, command: old.command, earlierLog: old.log(), limits: old.limits, group: old.group}
 	return in.run(ctx, next, old.spec)
 }
 

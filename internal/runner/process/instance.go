@@ -4,11 +4,14 @@ import (
 	"fmt"
 	"slices"
 	"sync"
+	"sync/atomic"
 
+	"github.com/servebench/servebench/internal/cgroup"
 	"github.com/servebench/servebench/internal/programs/program"
 	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/runner/process/keeper"
 	"github.com/servebench/servebench/internal/runner/relay"
+	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
 	"github.com/servebench/servebench/internal/topology/endpoint"
 )
@@ -19,8 +22,10 @@ type Instance struct {
 	topology topology.Topology
 
 	front, app endpoint.Endpoint
-	info       runner.Info
-	tap        *relay.Tap
+	// replicas are the app's other copies.
+	replicas []endpoint.Endpoint
+	info     runner.Info
+	tap      *relay.Tap
 	// portTaken says that the start failed because another program got to a port first.
 	portTaken bool
 	// started is closed when ready says how the start went.
@@ -48,8 +53,15 @@ type tier struct {
 	plan    program.Plan
 	// outside says that its listener belongs to no process of ours.
 	outside bool
-	// workers numbers its processes, by PID, in the order in which they were seen.
-	workers map[int]int
+	account runner.Account
+
+	// An app is one tier for each replica, counted from 0. group holds it to its limits, or is its container's.
+	replica   int
+	limits    study.Limits
+	group     cgroup.Group
+	container *container
+	// starved says that it has run out of memory.
+	starved atomic.Bool
 }
 
 func (r *Runner) newInstance(t topology.Topology) (*Instance, error) {
@@ -69,7 +81,7 @@ func (r *Runner) copiesOf(in *Instance) []*Instance {
 	defer r.mu.Unlock()
 	var copies []*Instance
 	for other := range r.instances {
-		if a, b := other.topology.App, in.topology.App; other != in && a.Command != "" && a.Command == b.Command && a.Dir == b.Dir {
+		if a, b := other.topology.App, in.topology.App; other != in && a.Command != "" && a.Image == b.Image && a.Command == b.Command && a.Dir == b.Dir {
 			copies = append(copies, other)
 		}
 	}
@@ -85,11 +97,14 @@ func (in *Instance) adopt(t *tier, spec keeper.Spec) (err error) {
 	if in.stopped {
 		return errClosed
 	}
+	if spec.CPUs == nil {
+		spec.CPUs = in.runner.options.ServerCPUs
+	}
 	if t.program, err = in.runner.janitor.Start(spec); err != nil {
 		return fmt.Errorf("starting the %s: %w", t.Name, err)
 	}
 	t.spec, in.tiers = spec, slices.Clone(in.tiers)
-	if i := slices.IndexFunc(in.tiers, func(old *tier) bool { return old.Name == t.Name }); i >= 0 {
+	if i := slices.IndexFunc(in.tiers, func(old *tier) bool { return old.Name == t.Name && old.replica == t.replica }); i >= 0 {
 		in.tiers[i] = t
 	} else {
 		in.tiers = slices.Insert(in.tiers, 0, t)
@@ -123,7 +138,7 @@ func (in *Instance) tier(name string) *tier {
 // down those in front, or nil.
 func (in *Instance) dead() (t *tier, how string) {
 	for _, t := range slices.Backward(in.allTiers()) {
-		if how, _ := t.program.Outcome(); how != "" {
+		if how, _ := t.outcome(); how != "" {
 			return t, how
 		}
 	}

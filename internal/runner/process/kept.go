@@ -36,7 +36,7 @@ func (in *Instance) workerPerConnection(ctx context.Context) bool {
 			return true
 		}
 	}
-	found, _ := once(in.runner, fmt.Sprintf("kept %q", []any{t.App.Name, t.App.Command, t.App.URL, t.App.Env}), func() (string, error) {
+	found, _ := once(in.runner, fmt.Sprintf("kept %q", []any{t.App.Name, t.App.Image, t.App.Command, t.App.URL, t.App.Env}), func() (string, error) {
 		request := study.Request{Path: t.Request.Path, Headers: t.Request.Headers, Params: t.Settings.Params, Timeout: keptTime}
 		config, err := generator.RequestConfig(request, in.app.String())
 		config.Connections, config.Portable = 1, true

@@ -27,8 +27,7 @@ var remoteClients = []string{"docker", "docker-compose", "nerdctl", "kubectl", "
 func (in *Instance) Logs() runner.Logs {
 	logs := runner.Logs{Tail: in.logTail(10)}
 	for _, t := range in.allTiers() {
-		_, processes := t.program.Meter.CPU()
-		if t.outside || slices.ContainsFunc(processes, func(p host.Process) bool { return slices.Contains(remoteClients, p.Name) }) {
+		if t.worksOutside() {
 			logs.Outside, logs.Warnings = true, append(logs.Warnings, warning.OutsideProcesses.With(t.Name))
 		}
 		log, config := t.log(), t.Name+"-"+t.plan.ConfigName
@@ -44,10 +43,15 @@ func (in *Instance) Logs() runner.Logs {
 			logs.Files = append(logs.Files, in.runner.file(config, t.plan.Config))
 		}
 		if log != "" {
-			logs.Files = append(logs.Files, in.runner.file(t.Name+".log", log))
+			logs.Files = append(logs.Files, in.runner.file(runner.LogName(t.Name, t.replica), log))
 		}
 	}
 	return logs
+}
+
+func (t *tier) worksOutside() bool {
+	_, processes := t.program.Meter.CPU()
+	return t.outside || slices.ContainsFunc(processes, func(p host.Process) bool { return slices.Contains(remoteClients, p.Name) })
 }
 
 // largestLog keeps an access log from filling the disk in a long run. Nobody reads it: only its cost is of interest.

@@ -27,6 +27,9 @@ func (in *Instance) Info() runner.Info { return in.info }
 func (in *Instance) describe(ctx context.Context) {
 	in.info.URL, in.info.AppURL, in.info.GoApp, in.info.Versions = in.front.String(), in.app.String(), in.builtByGo(), map[string]string{}
 	maps.Copy(in.info.Versions, in.runner.pythonVersions(ctx, in.topology.App))
+	if app := in.tier(topology.AppTier); app != nil && app.container != nil {
+		in.describeImage(ctx, app.container)
+	}
 	names := slices.Clone(in.topology.App.Requires)
 	if proxy := in.topology.Proxy; proxy != nil {
 		names = append(names, program.Names(proxy.Tools)...)
@@ -79,29 +82,18 @@ func (in *Instance) CPU() (sum time.Duration) {
 	return sum
 }
 
-// Usage looks for each tier's processes, and takes each for a worker.
+// Usage adds up the app's replicas.
 func (in *Instance) Usage(detail runner.Detail) (all []runner.TierUsage) {
 	in.mu.Lock()
 	defer in.mu.Unlock()
 	for _, t := range in.tiers {
 		t.emptyLargeLogs()
-		cpu, processes := t.program.Meter.CPU()
-		usage := runner.TierUsage{Name: t.Name, Program: t.Program, CPU: cpu, Workers: map[int]time.Duration{}}
-		for _, p := range processes {
-			t.workers[p.PID] = cmp.Or(t.workers[p.PID], len(t.workers)+1)
-			usage.Workers[t.workers[p.PID]] = p.CPU
-			if detail == runner.Compilers {
-				usage.Compiling += host.Compiling(p.PID)
-				if p.RunsJavaScript() {
-					usage.JavaScript++
-				}
-			}
+		if len(all) == 0 || all[len(all)-1].Name != t.Name {
+			all = append(all, runner.TierUsage{Name: t.Name, Program: t.Program})
 		}
-		if detail == runner.Footprint {
-			f := t.program.Meter.Footprint(processes)
-			usage.Memory, usage.PeakMemory, usage.Descriptors, usage.Threads = f.Memory, f.Peak, f.Descriptors, f.Threads
-		}
-		all = append(all, usage)
+		usage := t.account.Read(t.program.Meter, detail)
+		usage.Stats = t.group.Stats()
+		all[len(all)-1].Add(usage, t.replica)
 	}
 	return all
 }
@@ -118,7 +110,7 @@ func (in *Instance) WatchUpstream() func() (opened int64, ok bool) {
 			}
 		}
 	}
-	if proxy == nil || in.tier(topology.AppTier) == nil || in.app.Unix {
+	if proxy == nil || in.tier(topology.AppTier) == nil || in.app.Unix || len(in.replicas) > 0 {
 		return func() (int64, bool) { return 0, false }
 	}
 	before, sawBefore := host.PeersOf(in.app.Port())

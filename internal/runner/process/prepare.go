@@ -47,6 +47,9 @@ func (r *Runner) prepareApp(ctx context.Context, t topology.Topology) (app study
 	if err == nil {
 		output, err = r.buildOnce(ctx, app, t.Load)
 	}
+	if err == nil && app.Image != "" {
+		_, err = r.image(ctx, app)
+	}
 	return app, output, explainCopy(app, err)
 }
 
@@ -125,7 +128,14 @@ func (r *Runner) buildOnce(ctx context.Context, app study.App, load topology.Loa
 		if err != nil {
 			return "", err
 		}
-		spec := shell(app, app.Build, []string{"SERVEBENCH_DIR=" + at.Dir}, load.Values(app, r.options.Self), map[string]string{"dir": at.Dir})
+		own := map[string]string{"dir": at.Dir}
+		if app.Image != "" {
+			e, err := r.engine(ctx)
+			if own["engine"] = e.path; err != nil {
+				return "", err
+			}
+		}
+		spec := shell(app, app.Build, []string{"SERVEBENCH_DIR=" + at.Dir}, load.Values(app, r.options.Self), own)
 		env, _ := r.recipeEnv(ctx, app) // prepareApp has seen to it
 		spec.Env = append(spec.Env, env...)
 		if err := r.runJob(ctx, "build", spec); err != nil {

@@ -15,6 +15,9 @@ import (
 	"github.com/servebench/servebench/load"
 )
 
+// readyTurns allows for a proxy whose workers each keep their own turn.
+const readyTurns = 4
+
 var refusals = []int{http.StatusBadRequest, http.StatusUnauthorized, http.StatusForbidden, http.StatusMethodNotAllowed}
 
 // awaitReady asks for the app's Ready path through the front, as a client would.
@@ -46,14 +49,17 @@ func (in *Instance) awaitReady(ctx context.Context, deadline time.Time) error {
 	defer cancel()
 	start := time.Now()
 	var last string
+	// The proxy takes the replicas in turn, so a run of good answers has met them all.
+	good, needed := 0, 1+readyTurns*len(in.replicas)
 	return poll(ctx, func() (bool, error) {
 		probe.Timeout = min(max(time.Until(deadline), time.Second), 30*time.Second)
 		response, err := load.Fetch(alive, probe)
-		if err == nil && ready(response.Status) {
-			return true, nil
+		if good++; err == nil && ready(response.Status) {
+			return good >= needed, nil
 		}
+		good = 0
 		if t, how := in.dead(); t != nil {
-			return false, t.failure("%s before %s was ready", how, path)
+			return false, t.death(how, "before "+path+" was ready")
 		}
 		if err != nil {
 			last = err.Error()

@@ -1,4 +1,4 @@
-// Package process runs a contender's tiers as processes of this machine, each under
+// Package process runs a contender's tiers as processes or containers of this machine, each under
 // a keeper and in a private directory, and accounts for them.
 package process
 
@@ -33,6 +33,8 @@ type Options struct {
 	Listen string
 	// Programs replaces a tool by another, such as nginx by nginx-current.
 	Programs map[string]string
+	// Engine runs the images: docker or podman. Empty means the first that answers.
+	Engine string
 }
 
 // Runner is a private directory and the contenders that run in it.

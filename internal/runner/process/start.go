@@ -21,8 +21,6 @@ import (
 )
 
 const (
-	// defaultStartTimeout is how long an app has to listen and be ready.
-	defaultStartTimeout = 2 * time.Minute
 	// appGrace is how long a user's program has to end after SIGTERM.
 	appGrace = 2 * time.Second
 	logLines = 15
@@ -87,13 +85,18 @@ func (in *Instance) start(ctx context.Context) error {
 		return err
 	}
 	if t, how := in.dead(); t != nil {
-		return t.failure("%s just after it began to listen", how)
+		return t.death(how, "just after it began to listen")
+	}
+	for _, t := range in.allTiers() {
+		if err := t.confirmLimits(); err != nil {
+			return err
+		}
 	}
 	return nil
 }
 
 func (in *Instance) startTimeout() time.Duration {
-	return cmp.Or(in.topology.App.StartTimeout, defaultStartTimeout)
+	return cmp.Or(in.topology.App.StartTimeout, runner.DefaultStartTimeout)
 }
 
 // newTier finds a tier its directory, socket and port. They are given up by Stop.
@@ -112,15 +115,23 @@ func (in *Instance) newTier(of topology.Tier) (*tier, error) {
 	if of.Service == nil && of.Name == in.topology.Tiers[0].Name {
 		at.TCP = net.JoinHostPort(in.runner.options.Listen, strconv.Itoa(port))
 	}
-	return &tier{Tier: of, Place: at, listener: endpoint.HTTP.At(at.TCP, ""), workers: map[int]int{}}, err
+	return &tier{Tier: of, Place: at, listener: endpoint.HTTP.At(at.TCP, "")}, err
 }
 
 // run starts a tier's program, and waits until it listens.
 func (in *Instance) run(ctx context.Context, t *tier, spec keeper.Spec) error {
-	spec.CPUs = in.runner.options.ServerCPUs
-	// A socket that we hold accepts connections before the program does.
-	if err := in.adopt(t, spec); err != nil || spec.Socket != nil {
+	if err := in.adopt(t, spec); err != nil {
 		return err
+	}
+	return in.await(ctx, t)
+}
+
+func (in *Instance) await(ctx context.Context, t *tier) error {
+	switch {
+	case t.container != nil:
+		return in.awaitContainer(ctx, t)
+	case t.spec.Socket != nil: // one that we hold accepts connections before the program does
+		return nil
 	}
 	return in.awaitListener(ctx, t)
 }
@@ -138,43 +149,6 @@ func (in *Instance) runPlan(ctx context.Context, t *tier) error {
 	return in.run(ctx, t, keeper.Spec{Argv: t.plan.Argv, Env: t.plan.Env, Dir: t.Dir, Grace: t.plan.Grace})
 }
 
-func (in *Instance) startApp(ctx context.Context, of topology.Tier, services map[string]string) error {
-	app, link := in.topology.App, in.topology.Link()
-	if app.URL != "" {
-		return in.reachApp(ctx)
-	}
-	t, err := in.newTier(of)
-	if err != nil {
-		return err
-	}
-	output, err := in.runner.buildOnce(ctx, app, in.topology.Load)
-	if err == nil && output != "" {
-		err = os.CopyFS(t.Dir, os.DirFS(output))
-	}
-	if err != nil {
-		return fmt.Errorf("copying what the build wrote to {dir}: %w", err)
-	}
-	t.listener, t.command = link.At(t.TCP, t.Socket), app.Command+fmt.Sprint(app.Env)
-	common := in.topology.Values(app, in.runner.options.Self)
-	if in.topology.Deployed {
-		app.Command = topology.WithExec(app.Command)
-	}
-	spec := shell(app, app.Command, append(t.variables(), "GOMAXPROCS="+common["gomaxprocs"]), t.Values(link), common, services)
-	env, err := in.runner.recipeEnv(ctx, app)
-	if err = cmp.Or(err, writeRecipeFiles(app, t.Dir, t.Values(link))); err != nil {
-		return err
-	}
-	spec.Env = append(spec.Env, env...)
-	if in.topology.Deployed && in.topology.Inherits() {
-		if spec.Socket, err = in.holdSocket(t); err != nil {
-			return err
-		}
-	}
-	err = in.run(ctx, t, spec)
-	in.app = t.listener
-	return err
-}
-
 // shell runs a user's command in the app's directory. The app's own env goes over ours.
 func shell(app study.App, command string, ours []string, values ...map[string]string) keeper.Spec {
 	command, own := topology.Fill(command, app.Env, values...)
@@ -188,21 +162,6 @@ func shell(app study.App, command string, ours []string, values ...map[string]st
 // variables tell a user's command where to listen.
 func (t *tier) variables() []string {
 	return []string{"PORT=" + t.Values(endpoint.HTTP)["port"], "LISTEN=" + t.listener.String(), "SERVEBENCH_DIR=" + t.Dir}
-}
-
-// reachApp finds the one address that answers for an app that runs already,
-// since a proxy given "localhost" would try both IPv4 and IPv6.
-func (in *Instance) reachApp(ctx context.Context) error {
-	in.app = in.topology.Running
-	conn, err := dial(ctx, in.app, 10*time.Second)
-	if err != nil {
-		return &runner.StartError{Tier: topology.AppTier, Reason: fmt.Sprintf(
-			"nothing answers at %s (%v); start the server first, or give its command with --app", in.app.Addr, rootCause(err))}
-	}
-	if !in.app.Unix {
-		in.app.Addr = conn.RemoteAddr().String()
-	}
-	return conn.Close()
 }
 
 func rootCause(err error) error {
@@ -231,7 +190,7 @@ func (in *Instance) startProxy(ctx context.Context) error {
 		describe = in.topology.ProductionSpec
 	}
 	spec := describe(t.listener, app)
-	spec.Rehearsal = spec.Production
+	spec.Rehearsal, spec.Replicas = spec.Production, in.replicas
 	spec.Dir, spec.Control, spec.OpenFiles = t.Dir, t.Socket, host.MaxOpenFiles()
 	if spec.Program, spec.BuildInfo, err = in.runner.askProxy(ctx, in.topology.Proxy); err != nil {
 		return err

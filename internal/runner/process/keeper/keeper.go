@@ -7,6 +7,7 @@
 package keeper
 
 import (
+	"context"
 	"encoding/json"
 	"errors"
 	"fmt"
@@ -18,6 +19,7 @@ import (
 	"syscall"
 	"time"
 
+	"github.com/servebench/servebench/internal/cgroup"
 	"github.com/servebench/servebench/internal/host"
 )
 
@@ -47,6 +49,10 @@ type Spec struct {
 	Inherits bool
 	// Job is for a program that is done when its first process is.
 	Job bool
+	// Group, if set, is made for the program, and removed after it.
+	Group *cgroup.Order `json:",omitempty"`
+	// Before and After are commands that make and remove what the program needs. Once the first has begun, the second runs whatever happens.
+	Before, After []string `json:",omitempty"`
 }
 
 // event is a line from a keeper to servebench.
@@ -54,6 +60,7 @@ type event struct {
 	PID    int    `json:",omitempty"`
 	Ended  string `json:",omitempty"`
 	Failed bool   `json:",omitempty"`
+	Killed bool   `json:",omitempty"`
 }
 
 // Main is the life of a keeper. Given directories it is the janitor instead,
@@ -77,8 +84,12 @@ func Main(dirs []string) error {
 		return errors.New("servebench runs this command by itself")
 	}
 	events := json.NewEncoder(os.Stdout)
+	if spec.Group != nil {
+		defer spec.Group.Remove()
+	}
 	pid, err := launch(spec)
 	if err != nil {
+		_ = runAside(spec.After, nil) // there may be nothing to remove
 		return events.Encode(event{Ended: fmt.Sprintf("failed (%v)", err), Failed: true})
 	}
 	// Nobody reads these once servebench is dead, and the work goes on.
@@ -100,8 +111,24 @@ func Main(dirs []string) error {
 			waiting = false
 		}
 	}
+	// This goes first, since Podman's helpers are among the processes below us. reap may take its status.
+	_ = runAside(spec.After, nil)
 	stopAll(pid, spec.Grace, empty)
 	return nil
+}
+
+// asidePatience is how long a command before or after the program may take.
+const asidePatience = time.Minute
+
+func runAside(argv []string, log io.Writer) error {
+	if len(argv) == 0 {
+		return nil
+	}
+	ctx, cancel := context.WithTimeout(context.Background(), asidePatience)
+	defer cancel()
+	cmd := exec.CommandContext(ctx, argv[0], argv[1:]...)
+	cmd.Stderr = log
+	return cmd.Run()
 }
 
 func launch(spec Spec) (pid int, err error) {
@@ -116,6 +143,9 @@ func launch(spec Spec) (pid int, err error) {
 	if _, err := host.RaiseOpenFiles(0); err != nil {
 		return 0, err
 	}
+	if err := runAside(spec.Before, log); err != nil {
+		return 0, err
+	}
 	var passed []*os.File
 	if spec.Inherits {
 		syscall.CloseOnExec(socketFD)
@@ -123,6 +153,13 @@ func launch(spec Spec) (pid int, err error) {
 		defer passed[0].Close()
 		// Only the process itself knows its number before it runs.
 		spec.Argv = append([]string{"/bin/sh", "-c", `export LISTEN_FDS=1 LISTEN_PID=$$; exec "$@"`, "sh"}, spec.Argv...)
+	}
+	if spec.Group != nil {
+		prefix, err := spec.Group.Make()
+		if err != nil {
+			return 0, fmt.Errorf("setting its limits: %w", err)
+		}
+		spec.Argv = append(prefix, spec.Argv...)
 	}
 	cmd := exec.Command(spec.Argv[0], spec.Argv[1:]...)
 	cmd.Dir, cmd.Stdout, cmd.Stderr, cmd.ExtraFiles = spec.Dir, log, log, passed
@@ -156,7 +193,7 @@ func reap(first int, job bool, ended chan<- event, empty chan<- struct{}) {
 			last = status
 		}
 		if !reported && (err != nil || pid == first && (job || status != 0)) {
-			ended <- event{Ended: describe(last), Failed: last != 0}
+			ended <- event{Ended: describe(last), Failed: last != 0, Killed: last.Signal() == syscall.SIGKILL || last.ExitStatus() == shellOffset+int(syscall.SIGKILL)}
 			reported = true
 		}
 		if err != nil {
@@ -165,8 +202,10 @@ func reap(first int, job bool, ended chan<- event, empty chan<- struct{}) {
 	}
 }
 
+// shellOffset plus its number is how sh, or an engine, reports a child's signal.
+const shellOffset = 128
+
 func describe(status syscall.WaitStatus) string {
-	const shellOffset = 128 // sh reports a child's signal as this plus its number
 	code := status.ExitStatus()
 	switch {
 	case status.Signaled():

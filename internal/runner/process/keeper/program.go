@@ -112,6 +112,12 @@ func (p *Program) Outcome() (how string, failed bool) {
 	}
 }
 
+// Killed says that it has ended by a SIGKILL that was not ours.
+func (p *Program) Killed() bool {
+	how, _ := p.Outcome()
+	return how != "" && p.end.Killed
+}
+
 // Stop ends every process, and returns when they are gone. It can be called again.
 func (p *Program) Stop() {
 	p.stopping.Store(true)
