@@ -176,7 +176,7 @@ func TestABadRecipeNamesItsFault(t *testing.T) {
 func usable(t *testing.T, data []byte) {
 	if r, err := parse("r", data); err == nil {
 		_, _ = (&Project{Recipe: r, Dir: t.TempDir(), texts: map[string]string{}}).Start(r.Servers[0].Name, nil)
-		if r.Servers[0].Command == "" {
+		if r.Servers[0].Command+r.Servers[0].Image == "" {
 			t.Errorf("no command in %q", data)
 		}
 	}

@@ -35,8 +35,8 @@ func TestSetLeavesCopiesAlone(t *testing.T) {
 func TestDirectTakesTheLinkThatTheAppHas(t *testing.T) {
 	direct, _ := NewVia(Direct)
 	equal(t, Contender{App: App{Speaks: []endpoint.Link{endpoint.FCGIUnix, endpoint.HTTP}}, Via: direct}.Link(), endpoint.HTTP)
-	equal(t, Contender{App{Speaks: []endpoint.Link{endpoint.FCGIUnix}}, direct}.Link(), endpoint.FCGIUnix)
-	equal(t, Contender{App{URL: "fcgi://127.0.0.1:9000"}, direct}.Link(), endpoint.FCGI)
+	equal(t, Contender{App: App{Speaks: []endpoint.Link{endpoint.FCGIUnix}}, Via: direct}.Link(), endpoint.FCGIUnix)
+	equal(t, Contender{App: App{URL: "fcgi://127.0.0.1:9000"}, Via: direct}.Link(), endpoint.FCGI)
 }
 
 func TestValidateRefusesPlansFromFlags(t *testing.T) {
