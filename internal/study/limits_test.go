@@ -98,7 +98,7 @@ func TestAnImagesArgumentsAreWordsAndNothingIsRun(t *testing.T) {
 	words, err := Arguments(`serve "a b" --port=$PORT '$HOME' *`, map[string]string{"PORT": "80"})
 	equal(t, err, nil)
 	equal(t, words, []string{"serve", "a b", "--port=80", "$HOME", "*"})
-	for _, command := range []string{"a && b", "$(id)", "$HOME", "a > b", "'a"} {
+	for _, command := range []string{"a && b", "$(id)", "$HOME", "$PWD", "a > b", "'a"} {
 		if words, err := Arguments(command, nil); err == nil {
 			t.Errorf("%s gives %q", command, words)
 		}

@@ -57,7 +57,8 @@ func CheckImage(name string) error {
 func Arguments(command string, env map[string]string) ([]string, error) {
 	var unset string
 	words, err := shell.Fields(command, func(name string) string {
-		if _, set := env[name]; !set && name != "IFS" {
+		// The library asks for IFS and PWD by itself.
+		if _, set := env[name]; !set && (name != "IFS" && name != "PWD" || strings.Contains(command, name)) {
 			unset = name
 		}
 		return env[name]

@@ -23,12 +23,12 @@ own_groups() {
 	done
 }
 
-# enter_groups NAME [CPUS] moves this shell to new groups below its own.
+# enter_groups NAME moves this shell to new groups below its own.
 enter_groups() {
 	for dir in $(own_groups); do
 		mkdir "$dir/$1"
 		if [ -e "$dir/cpuset.cpus" ]; then
-			echo "${2:-$(cat "$dir/cpuset.cpus")}" >"$dir/$1/cpuset.cpus"
+			cat "$dir/cpuset.cpus" >"$dir/$1/cpuset.cpus"
 			cat "$dir/cpuset.mems" >"$dir/$1/cpuset.mems"
 		fi
 		echo $$ >"$dir/$1/cgroup.procs"
