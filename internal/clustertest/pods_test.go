@@ -148,7 +148,7 @@ func TestTroubleInAClusterGivesItsCause(t *testing.T) {
 	}
 	together(t, map[string]func(*testing.T, string){
 		"no-image":  fails("the image localhost:1/absent:1 cannot be pulled", "--image=localhost:1/absent:1"),
-		"no-agent":  fails("the image probe:test does not start", "--image", hello, "--agent-image", probeImage),
+		"no-agent":  fails("probe:test does not start", "--image", hello, "--agent-image", probeImage),
 		"no-room":   fails("Insufficient memory", "--image", hello, "--limits=memory=1000Gi"),
 		"crash":     fails("unknown flag: --nonsense", "--image", hello+" --nonsense"),
 		"no-memory": fails("ran out of memory at its limit of 32Mi", "--image", hello+" --leak 1000000", "--limits=memory=32Mi"),
@@ -231,7 +231,7 @@ func TestWhatAKilledRunMadeExpires(t *testing.T) {
 		"at-lease": at(made("jobs", "lease")), "at-generators": at(made("pods", "generator")), "at-start": at(made("pods", "app1")),
 		"at-load": at(func(t *testing.T, name string) { awaitLoad(t, name) }),
 	})
-	if left, _ := try("", "pgrep", "-x", "kubectl"); left != "" {
+	if left, _ := try("", "pgrep", "-ax", "kubectl"); left != "" {
 		t.Errorf("kubectl still runs: %s", left)
 	}
 }

@@ -46,30 +46,22 @@ func (r *Runner) startGenerators(ctx context.Context) (err error) {
 	return err
 }
 
-// placeGenerators makes those that find no room again, asking for less. It reports whether all have a core of their own.
+// placeGenerators makes them all again, asking for less, if one finds no room: the others may have taken it. It reports whether all have a core of their own.
 func (r *Runner) placeGenerators(ctx context.Context, count int) (ownCores bool, _ error) {
-	var placed []pod
 	for try, at := range placements {
 		var pods []object
 		for i := range count {
-			p := r.generatorPod(i, at)
-			if !slices.ContainsFunc(placed, func(other pod) bool { return other.Metadata.Name == p.Metadata["name"] }) {
-				pods = append(pods, p)
-			}
+			pods = append(pods, r.generatorPod(i, at))
 		}
 		if err := r.create(ctx, pods...); err != nil || try == len(placements)-1 {
 			return false, err
 		}
-		all, err := r.scheduled(ctx, generatorPart)
-		if placed = slices.DeleteFunc(all, func(p pod) bool { return p.Spec.NodeName == "" }); err != nil || len(placed) == count {
+		tried, err := r.scheduled(ctx, generatorPart)
+		if err != nil || !slices.ContainsFunc(tried, func(p pod) bool { return p.Spec.NodeName == "" }) {
 			return at.ownCore, err
 		}
-		if _, err := r.kubectl.ask(ctx, nil, "delete", "pods", r.selector(generatorPart), "--field-selector=spec.nodeName="); err != nil {
-			return false, fmt.Errorf("a generator's pod could not be moved: %w", err)
-		}
-		// One may have found room meanwhile.
-		if placed, err = r.pods(ctx, generatorPart); err != nil || len(placed) == count {
-			return at.ownCore, err
+		if err := r.remove("pods", generatorPart); err != nil {
+			return false, fmt.Errorf("the generators' pods could not be moved: %w", err)
 		}
 	}
 	return false, nil

@@ -89,10 +89,17 @@ func (r *Runner) scout(part string, field []study.Limits) object {
 	return r.pod(part, 0, r.ours(inpod.Idle, fields{"requests": all, "limits": fields{"cpu": fmt.Sprint(max(cpu, freeRequest)+1, "m"), "memory": all["memory"]}}))
 }
 
-// nodeIs ties a pod to a node, or with NotIn keeps it off one.
+// nodeIs matches one node, or with NotIn all others.
 func nodeIs(operator, node string) fields {
-	term := fields{"matchFields": []fields{{"key": "metadata.name", "operator": operator, "values": []string{node}}}}
+	return fields{"matchFields": []fields{{"key": "metadata.name", "operator": operator, "values": []string{node}}}}
+}
+
+func onlyWhere(term fields) fields {
 	return fields{"nodeAffinity": fields{"requiredDuringSchedulingIgnoredDuringExecution": fields{"nodeSelectorTerms": []fields{term}}}}
+}
+
+func bestWhere(term fields) fields {
+	return fields{"nodeAffinity": fields{"preferredDuringSchedulingIgnoredDuringExecution": []fields{{"weight": 100, "preference": term}}}}
 }
 
 // placement is what a generator asks of the scheduler: another node than the contenders', and a core of its own.
@@ -107,8 +114,8 @@ func (r *Runner) generatorPod(number int, at placement) object {
 	}
 	p := r.pod(part, number, r.ours(inpod.Idle, fields{"requests": requests, "limits": fields{"cpu": "2", "memory": "1Gi"}}))
 	p.Spec["topologySpreadConstraints"] = []fields{{"maxSkew": 1, "topologyKey": "kubernetes.io/hostname", "whenUnsatisfiable": "ScheduleAnyway", "labelSelector": fields{"matchLabels": r.labels(part)}}}
-	if at.elsewhere {
-		p.Spec["affinity"] = nodeIs("NotIn", r.Node)
+	if p.Spec["affinity"] = bestWhere(nodeIs("NotIn", r.Node)); at.elsewhere {
+		p.Spec["affinity"] = onlyWhere(nodeIs("NotIn", r.Node))
 	}
 	return p
 }
@@ -132,7 +139,7 @@ func (r *Runner) appPod(part string, number int, t topology.Topology, given topo
 	}
 	p, install := r.pod(part, number, main), r.ours(inpod.Install, r.resources(roomy))
 	install["volumeMounts"], install["imagePullPolicy"] = volume, "IfNotPresent" // the scout has pulled it
-	p.Spec["initContainers"], p.Spec["volumes"], p.Spec["affinity"] = []fields{install}, []fields{{"name": "servebench", "emptyDir": fields{}}}, nodeIs("In", r.Node)
+	p.Spec["initContainers"], p.Spec["volumes"], p.Spec["affinity"] = []fields{install}, []fields{{"name": "servebench", "emptyDir": fields{}}}, onlyWhere(nodeIs("In", r.Node))
 	return p
 }
 

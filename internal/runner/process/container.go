@@ -54,7 +54,7 @@ func (c *container) endedForMemory(t *tier) bool {
 	}
 	c.asked.Do(func() {
 		var state inspected
-		c.oomKilled = c.ask(context.Background(), &state, "container", "inspect", c.name) == nil && state.State.OOMKilled
+		c.oomKilled = c.inspect(context.Background(), &state, "container", c.name) == nil && state.State.OOMKilled
 	})
 	return c.oomKilled
 }
@@ -133,7 +133,7 @@ func (in *Instance) awaitContainer(ctx context.Context, t *tier) error {
 	c, began := t.container, time.Now()
 	var state inspected
 	err := poll(ctx, func() (bool, error) {
-		err := c.ask(ctx, &state, "container", "inspect", c.name)
+		err := c.inspect(ctx, &state, "container", c.name)
 		if t.group = cgroup.Of(state.State.Pid); state.State.Pid == 0 && time.Since(began) > in.startTimeout() {
 			return false, t.failure("was not started by %s within %v (%v); see whether the engine is stuck", c.engine.name(), in.startTimeout(), err)
 		}

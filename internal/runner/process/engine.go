@@ -59,7 +59,7 @@ func findEngine(ctx context.Context, name string) (e engine, err error) {
 		Version                       struct{ Version string }
 		Host                          struct{ Security struct{ Rootless bool } }
 	}
-	if err := e.ask(ctx, &info, "info"); err != nil || len(info.ServerErrors) > 0 {
+	if err := e.ask(ctx, &info, "info", "--format", "{{json .}}"); err != nil || len(info.ServerErrors) > 0 {
 		return e, fmt.Errorf("%s does not answer (%w)", name, cmp.Or(err, errors.New(strings.Join(info.ServerErrors, "; "))))
 	}
 	e.version, e.rootless = cmp.Or(info.ServerVersion, info.Version.Version), info.Host.Security.Rootless || slices.Contains(info.SecurityOptions, "name=rootless")
@@ -69,11 +69,16 @@ func findEngine(ctx context.Context, name string) (e engine, err error) {
 func (e engine) name() string { return filepath.Base(e.path) }
 
 func (e engine) ask(ctx context.Context, into any, args ...string) error {
-	out, err := tools.Ask(ctx, enginePatience, nil, slices.Concat([]string{e.path}, args, []string{"--format", "{{json .}}"})...)
+	out, err := tools.Ask(ctx, enginePatience, nil, append([]string{e.path}, args...)...)
 	if err != nil {
 		return err
 	}
 	return json.Unmarshal(out, into)
+}
+
+// inspect reads the one entry of the list that both engines give.
+func (e engine) inspect(ctx context.Context, into any, kind, name string) error {
+	return e.ask(ctx, &[1]any{into}, kind, "inspect", name)
 }
 
 type image struct {
@@ -100,7 +105,7 @@ func (r *Runner) image(ctx context.Context, app study.App) (image, error) {
 		if err != nil {
 			return found, err
 		}
-		if err = e.ask(ctx, &found, "image", "inspect", app.Image); err == nil {
+		if err = e.inspect(ctx, &found, "image", app.Image); err == nil {
 			return found, nil
 		}
 		if app.Build != "" {
@@ -114,6 +119,6 @@ func (r *Runner) image(ctx context.Context, app study.App) (image, error) {
 		if err != nil {
 			return found, err
 		}
-		return found, e.ask(ctx, &found, "image", "inspect", app.Image)
+		return found, e.inspect(ctx, &found, "image", app.Image)
 	})
 }
