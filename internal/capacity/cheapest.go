@@ -42,6 +42,11 @@ func cheapest(contenders []record.Contender, capacities []record.Capacity, targe
 	} else if answer.Contender == "" {
 		answer.Summary += " Try larger ones."
 	}
+	if slices.ContainsFunc(contenders, func(c record.Contender) bool {
+		return c.Status == record.StatusFailed && c.Limits.Memory > 0 && slices.Contains(answer.Open, c.Name)
+	}) {
+		answer.Summary += " The search overloads each, which takes more memory than the target may; fewer connections (-c) take less."
+	}
 	return answer
 }
 

@@ -203,8 +203,8 @@ func (w *listenerWatch) endedEarly() error {
 	if how == "" {
 		return errClosed
 	}
-	if w.outOfMemory() {
-		return w.failure("%s", how)
+	if starved := w.starvation(); starved != "" {
+		return w.failure("%s", starved)
 	}
 	w.program.Stop()
 	if !w.listener.Unix && addressInUse.MatchString(w.program.Log.String()) && tryPort(w.listener.Port()) != nil {

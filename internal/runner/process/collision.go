@@ -22,7 +22,7 @@ const (
 // explainCollision adds to an app's failure when another copy of it is the likely cause.
 func (in *Instance) explainCollision(ctx context.Context, failure *runner.StartError) {
 	app := in.tier(topology.AppTier)
-	if app == nil || failure.Tier != topology.AppTier || in.portTaken || app.outOfMemory() {
+	if app == nil || failure.Tier != topology.AppTier || in.portTaken || app.starvation() != "" {
 		return
 	}
 	if app.container != nil && app.container.ownNetwork {

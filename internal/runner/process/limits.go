@@ -98,30 +98,33 @@ func (t *tier) confirmLimits() error {
 	return runner.CheckLimits(t.group.Limits(), t.limits, delegation)
 }
 
-// outOfMemory stays true once the group has gone.
-func (t *tier) outOfMemory() bool {
+// starvation says how it ran out of memory, or is empty. It lasts once the group has gone.
+func (t *tier) starvation() string {
 	if t.group.OutOfMemory() || t.container != nil && t.container.endedForMemory(t) {
 		t.starved.Store(true)
 	}
-	return t.starved.Load()
+	switch {
+	case t.starved.Load():
+		return runner.OutOfMemory(t.limits)
+	// systemd, or an engine, removes an empty group with its count of kills.
+	case t.limits.Memory > 0 && t.program.Killed() && t.group.Limits().Memory == 0:
+		return fmt.Sprintf("was killed, probably when it ran out of memory at its limit of %s; raise the limit, or run fewer workers", study.FormatSize(t.limits.Memory))
+	}
+	return ""
 }
 
 // outcome is that of its program, but a worker that ran out of memory ends the tier too.
 func (t *tier) outcome() (how string, failed bool) {
-	if t.outOfMemory() {
-		return runner.OutOfMemory(t.limits), true
-	}
-	// systemd, or an engine, removes an empty group with its count of kills.
-	if t.limits.Memory > 0 && t.program.Killed() && t.group.Limits().Memory == 0 {
-		return fmt.Sprintf("was killed, probably when it ran out of memory at its limit of %s", study.FormatSize(t.limits.Memory)), true
+	if how := t.starvation(); how != "" {
+		return how, true
 	}
 	return t.program.Outcome()
 }
 
 // death is its failure at some point of its start.
 func (t *tier) death(how, when string) *runner.StartError {
-	if t.outOfMemory() {
-		return t.failure("%s", how)
+	if starved := t.starvation(); starved != "" {
+		return t.failure("%s", starved)
 	}
 	return t.failure("%s %s", how, when)
 }
