@@ -123,7 +123,7 @@ func Find(ctx context.Context, lab *race.Lab, g study.Group, o Options, save fun
 	}
 	for until := 0.0; until < 1 && f.progress() < 1 && err == nil; {
 		until, err = f.boot(ctx, until)
-		err = cmp.Or(err, f.field.Lost())
+		err = f.field.Cause(err)
 	}
 	return f.result(err == nil), err
 }

@@ -183,7 +183,7 @@ func (f *adviseFlags) announce(cmd *cobra.Command, p *recipes.Project, space *tu
 	var packages []string
 	for _, c := range space.OnEachServer() {
 		if c.App.Build != "" {
-			lines = append(lines, "  "+c.App.Build)
+			lines = append(lines, "  "+strings.ReplaceAll(c.App.Build, "{engine}", cmp.Or(f.runner.runner, "docker or podman")))
 		}
 		if c.App.Image != "" {
 			lines = append(lines, "  a container of "+c.App.Image+", which stays among your engine's images")

@@ -126,7 +126,9 @@ func best(run *record.Run, g record.Group, proxied bool) (name, basis string, er
 	case g.Cheapest != nil && slices.ContainsFunc(field, func(c record.Contender) bool { return c.Name == g.Cheapest.Contender }):
 		return g.Cheapest.Contender, g.Cheapest.Summary, nil
 	case len(run.Capacity) > 0:
-		name, basis, err = bestCapacity(run.Capacity, g.Name, field)
+		if name, basis, err = bestCapacity(run.Capacity, g.Name, field); err != nil && run.Partial {
+			err = fmt.Errorf("%w: the run ended before it had found a rate; --contender exports one all the same", ErrNoResult)
+		}
 		return name, strings.TrimSpace(basis + " " + cmp.Or(g.Cheapest, &record.Cheapest{}).Summary), err
 	case len(field) == 1:
 		return field[0].Name, field[0].Name + " is the only candidate with a valid result, so it has beaten nothing.", nil

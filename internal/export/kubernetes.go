@@ -143,6 +143,9 @@ func (d *deployment) setSecretsApart(w *workload) {
 func (d *deployment) noteCluster(w workload) {
 	d.note("A pod that is replaced serves on for %v, while the Service turns from it, and then gets SIGTERM. To lose nothing, the app must then finish its requests, "+
 		"and be its container's first process. The sleep needs Kubernetes 1.30.", drain)
+	if d.result.ImageID != "" {
+		d.note("The run had the image %s. See that %s still stands for it.", d.result.ImageID, w.Image)
+	}
 	d.note("The pod has no securityContext. Add what your namespace asks for.")
 	if d.planned.Proxy != nil {
 		d.note("The run had %s in front, which is not exported. The Service leads to the app, for your Ingress or Gateway.", d.planned.Proxy.Name)

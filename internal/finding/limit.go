@@ -27,6 +27,11 @@ func AtQuota(cores float64, replicas int, throttled float64) string {
 	return fmt.Sprintf("The app used up %s of %g cores, and was throttled in %.0f%% of its periods.", whose, cores, 100*throttled)
 }
 
+// Throttled is for an app that its quota holds back, though it does not use all of it.
+func Throttled(throttled, used, cores float64) string {
+	return fmt.Sprintf("The app was throttled in %.0f%% of its periods, though it used only %.2f of its %.3g cores: its work comes in bursts, or lies unevenly on its replicas.", 100*throttled, used, cores)
+}
+
 // TooFewWorkers is for a tier whose workers each fill a core, with cores to spare.
 func TooFewWorkers(tier string, workers int, idle float64) string {
 	if workers == 1 {

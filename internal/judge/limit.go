@@ -46,6 +46,8 @@ func (ev *Evidence) addLimit(c *record.Contender, e *Entry) {
 		c.Bottleneck, c.Why = "app", finding.AtQuota(c.Limits.CPU, c.Limits.Copies(), *c.Tier("app").Throttled)
 	case busy >= saturated:
 		c.Bottleneck, c.Why = top.Name, finding.ServersBusy(busy, lost, top.Name, top.Cores/cores)
+	case throttled(*c):
+		c.Bottleneck, c.Why = "app", finding.Throttled(*c.Tier("app").Throttled, c.Tier("app").Cores, c.Limits.Cores())
 	default:
 		c.Bottleneck, c.Why = limitWithSpareCPU(c.Tiers, e.App.GOMAXPROCS, idle)
 	}
@@ -53,8 +55,12 @@ func (ev *Evidence) addLimit(c *record.Contender, e *Entry) {
 
 // atQuota says that the app uses its quota up. Throttling alone does not, since a burst can run out in a quiet period.
 func atQuota(c record.Contender) bool {
-	app := c.Tier("app")
-	return c.Limits.CPU > 0 && app.Throttled != nil && *app.Throttled >= mostlyThrottled && app.Cores >= quotaReached*c.Limits.Cores()
+	return throttled(c) && c.Tier("app").Cores >= quotaReached*c.Limits.Cores()
+}
+
+func throttled(c record.Contender) bool {
+	share := c.Tier("app").Throttled
+	return c.Limits.CPU > 0 && share != nil && *share >= mostlyThrottled
 }
 
 // ShortOfCPUs says that a contender whose limits would fit the servers' CPUs did not get that much, for what else ran there.

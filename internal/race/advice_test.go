@@ -68,6 +68,7 @@ func TestAWarningGoesWhenItsAdviceIsFollowed(t *testing.T) {
 		{warning.WarmingUp, apps{"a/direct": jit(6000, 10*time.Second)}, func(tr *trial) { tr.lab.Method.Warmup = 4 * time.Second }, func(tr *trial) { tr.lab.Method.Warmup = 0 }, "--warmup, or none"},
 		{warning.ShortSlices, apps{"a/direct": {Rate: 1000, Delay: 200 * time.Millisecond}}, func(tr *trial) { tr.group.Budget = 10 * time.Second }, func(tr *trial) { tr.group.Budget = 2 * time.Minute }, "Raise --budget"},
 		{warning.RateNotHeld, pair, func(tr *trial) { tr.group.Latency.Rate = 6000 }, func(tr *trial) { tr.group.Latency.Rate = 3000 }, "Lower --rate"},
+		{warning.UnevenReplicas, apps{"a/direct": {Rate: 2000, Pods: 4}}, func(tr *trial) { tr.group.Connections = 6 }, func(tr *trial) { tr.group.Connections = 8 }, "-c a multiple"},
 		{warning.Starved, pair, crowded(func(r *load.Result) { r.Starved = 1 }), lowerC, "lower -c"},
 		{warning.ListenOverflow, pair, crowded(func(r *load.Result) { r.Latency.Record(time.Second) }), lowerC, "lower -c"},
 		{warning.OtherPrograms, pair, func(tr *trial) { tr.Neighbour, tr.lab.Machine = 0.3, neighbourOnCPU1{tr.World} }, func(tr *trial) { tr.lab.ServerCPUs = []int{2} }, "--cpus"},

@@ -1,7 +1,6 @@
 package race
 
 import (
-	"cmp"
 	"context"
 	"errors"
 	"maps"
@@ -11,6 +10,7 @@ import (
 	"strings"
 	"sync"
 
+	"github.com/servebench/servebench/internal/generator"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/runner"
 	"github.com/servebench/servebench/internal/warning"
@@ -40,7 +40,7 @@ func (f *Field) boot(ctx context.Context, prepare func(*Boot, context.Context) e
 	if err == nil {
 		err = prepare(b, ctx)
 	}
-	if err = cmp.Or(err, f.lost); err != nil {
+	if err = f.Cause(err); err != nil {
 		b.Stop()
 		return nil, err
 	}
@@ -114,7 +114,10 @@ func (f *Field) noteStart(e *entry, info runner.Info) {
 }
 
 func (f *Field) failStart(e *entry, err error) {
-	f.noteLoss(err)
+	if f.noteLoss(err); errors.Is(err, runner.ErrLost) || errors.Is(err, generator.ErrNoGenerators) {
+		e.drop(record.StatusSkipped, err.Error(), nil)
+		return
+	}
 	var failure *runner.StartError
 	if !errors.As(err, &failure) {
 		e.drop(record.StatusFailed, err.Error(), nil)

@@ -1,6 +1,7 @@
 package race
 
 import (
+	"cmp"
 	"context"
 	"errors"
 	"fmt"
@@ -137,13 +138,18 @@ func (f *Field) reconnects() bool {
 
 // noteLoss keeps an error that ends the run.
 func (f *Field) noteLoss(err error) {
-	if f.lost == nil && (errors.Is(err, runner.ErrLost) || errors.Is(err, generator.ErrNoGenerators)) {
+	if errors.Is(err, runner.ErrLost) && !errors.Is(f.lost, runner.ErrLost) || errors.Is(err, generator.ErrNoGenerators) && f.lost == nil {
 		f.lost = err
 	}
 }
 
-// Lost is the error that has ended the run, if there is one. It may first be seen when a boot is stopped.
-func (f *Field) Lost() error { return f.lost }
+// Cause is why a run that has ended with err did so. A lost cluster takes the generators with it, and may first be seen when a boot is stopped.
+func (f *Field) Cause(err error) error {
+	if errors.Is(err, generator.ErrNoGenerators) {
+		return cmp.Or(f.lost, err)
+	}
+	return cmp.Or(err, f.lost)
+}
 
 // fetch sends one request, on a connection of its own.
 func (f *Field) fetch(ctx context.Context, cfg load.Config) (*load.Response, error) {

@@ -63,9 +63,11 @@ func (l *Lane) Drop(status, reason string) {
 		return
 	}
 	// A death explains whatever else was seen.
-	if err := l.server.Err(); err != nil {
+	if err := l.server.Err(); errors.Is(err, runner.ErrLost) {
+		l.field.noteLoss(err) // this ends the run, and is not the contender's fault
+		return
+	} else if err != nil {
 		status, reason = record.StatusFailed, err.Error()
-		l.field.noteLoss(err)
 	}
 	l.entry.drop(status, reason, l.server.Logs().Tail)
 	l.retire()
@@ -149,7 +151,7 @@ func (l *Lane) run(ctx context.Context, burst load.Burst) (*generator.Result, er
 	l.checkStrays(result.Targets)
 	l.loaded += result.Duration
 	l.noteOverflows(result)
-	if l.checkAlive(); !l.OK() {
+	if l.checkAlive(); l.field.lost != nil || !l.OK() {
 		return result, cmp.Or(l.field.lost, errDropped)
 	}
 	return result, err

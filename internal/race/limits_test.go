@@ -70,7 +70,7 @@ func TestAServerThatIsTakenAwayEndsTheRunWithNoVerdict(t *testing.T) {
 	evicted := fmt.Errorf("%w: evicted", runner.ErrLost)
 	for _, b := range []racetest.App{{Rate: 2000, DiesAfter: 10, Death: evicted}, {Rate: 2000, DiesAfter: 2500, Death: evicted}, {StartErr: evicted}} {
 		tr := newTrial(1, apps{"a/direct": {Rate: 2000}, "b/direct": b})
-		if r, err := tr.lab.Race(t.Context(), tr.group, nil); !errors.Is(err, evicted) || r.Complete || tr.Running() > 0 {
+		if r, err := tr.lab.Race(t.Context(), tr.group, nil); !errors.Is(err, evicted) || r.Complete || tr.Running() > 0 || r.Contenders[1].Status == record.StatusFailed {
 			t.Errorf("%+v: got %v, and %+v", b, err, r.Verdict)
 		}
 	}

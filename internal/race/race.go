@@ -1,7 +1,6 @@
 package race
 
 import (
-	"cmp"
 	"context"
 	"slices"
 
@@ -43,7 +42,7 @@ func (l *Lab) Race(ctx context.Context, g study.Group, save func(Result) error) 
 func (f *Field) race(ctx context.Context, save func(Result) error, mayStartOver bool) error {
 	for len(f.running()) > 0 {
 		if err := f.raceBoot(ctx); err != nil || f.lost != nil {
-			return cmp.Or(err, f.lost)
+			return f.Cause(err)
 		}
 		if mayStartOver && f.lengthenWarmups() {
 			return nil

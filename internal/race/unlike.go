@@ -26,8 +26,13 @@ func (f *Field) noteUnlike() {
 func (l *Lane) noteFewConnections() {
 	t := l.entry.topology
 	streams := max(1, t.Request.Streams)
-	if connections := (l.field.Connections + streams - 1) / streams; t.HTTP2 && streams > 1 && connections < t.Settings.Workers {
+	connections, pods := (l.field.Connections+streams-1)/streams, len(l.server.Info().Replicas)
+	if t.HTTP2 && streams > 1 && connections < t.Settings.Workers {
 		l.field.Warnings.Add(warning.FewConnections.With(connections, t.Settings.Workers), l.Name())
+	}
+	// An open loop has connections of its own.
+	if l.field.lab.within == nil && connections < connectionStep*pods && connections%pods != 0 {
+		l.field.Warnings.Add(warning.UnevenReplicas.With(connections, pods), l.Name())
 	}
 }
 

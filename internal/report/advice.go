@@ -29,8 +29,12 @@ func setup(a *record.Advice) *block {
 	if a.Best == nil {
 		return nil
 	}
+	among := "the only one tried"
+	if len(a.Tried) > 1 {
+		among = "of " + strings.Join(a.Tried, ", ")
+	}
 	k := &block{Title: "What to run", Code: verbatim(a.Best.Command + "\n"), Facts: []fact{
-		{Label: "Server", Value: a.Best.Server, Detail: "of " + strings.Join(a.Tried, ", ")},
+		{Label: "Server", Value: a.Best.Server, Detail: among},
 		{Label: "Via", Value: a.Best.Via},
 		{Label: "Memory", Value: format.Bytes(a.PeakMemoryBytes), Detail: "at its peak, with the proxy"},
 	}}

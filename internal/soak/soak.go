@@ -88,7 +88,7 @@ func Run(ctx context.Context, lab *race.Lab, g study.Group, o Options, save func
 		}
 	}
 	boot.Stop()
-	err = cmp.Or(err, s.field.Lost())
+	err = s.field.Cause(err)
 	return s.result(err == nil), err
 }
 

@@ -187,10 +187,13 @@ func (s *Study) applyLimits() error {
 }
 
 // checkLimits refuses what could only be raced without them.
-func (c Contender) checkLimits(m Method) error {
+func (c Contender) checkLimits(m Method, g Group) error {
+	streams := max(1, g.Request.Streams)
 	switch l := c.Limits; {
 	case l != Limits{} && c.App.URL != "":
 		return fmt.Errorf("%s already runs, so it cannot be given limits; give its command with --app, or leave the limits out", c.App.Name)
+	case m.Runner == RunnerKubernetes && g.Connections > 0 && (g.Connections+streams-1)/streams < l.Copies():
+		return fmt.Errorf("each connection stays with one pod, so some of the %d replicas would get none; give -c %d or more, or leave it out", l.Copies(), l.Copies()*streams)
 	case l.Copies() == 1 || m.Runner == RunnerKubernetes:
 	case c.Via.Kind == Direct:
 		return errors.New("replicas need a proxy to share the load, and direct has none; add --via nginx-http")

@@ -97,7 +97,7 @@ func (s *Study) checkRunner() error {
 	for _, g := range s.Groups {
 		for _, c := range g.Contenders {
 			images = images || c.App.Image != ""
-			if err := cmp.Or(c.checkLimits(m), c.checkRunner(m.Runner)); err != nil {
+			if err := cmp.Or(c.checkLimits(m, g), c.checkRunner(m.Runner)); err != nil {
 				return err
 			}
 		}

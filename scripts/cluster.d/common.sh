@@ -51,8 +51,10 @@ mount_own() {
 			[ -e "/sys/fs/cgroup/$name" ] || ln -s "$dir" "/sys/fs/cgroup/$name"
 		done
 	done
-	for dir in /run /var/lib /var/log /var/cache; do
-		mount -t tmpfs private "$dir"
+	mount -t tmpfs private /run
+	# These are on disk, since a file in memory would count against the cap of the pod that wrote it.
+	for dir in /var/lib /var/log /var/cache; do
+		mount --bind "$(mktemp -d "$CLUSTER_STATE/var.XXXXXX")" "$dir"
 	done
 	mount --make-rshared /
 	ip link set lo up

@@ -5,6 +5,7 @@ import (
 	"errors"
 	"fmt"
 	"math"
+	"net/netip"
 	"time"
 
 	"github.com/servebench/servebench/internal/cgroup"
@@ -17,6 +18,8 @@ type App struct {
 	Rate float64
 	// Speed, if set, is a factor on Rate that changes over its life.
 	Speed func(Life) float64
+	// Pods is how many addresses it has in a cluster.
+	Pods int
 	// Delay is the least latency. An app with one waits; others are busy on CPU.
 	Delay time.Duration
 	// Workers is its processes, each of which fills a core with its share of
@@ -207,6 +210,8 @@ func (s *server) Stop() {
 	}
 }
 
-func (s *server) url() string       { return fmt.Sprintf("http://%x.%d.test", s.name, s.boot) }
-func (s *server) Info() runner.Info { return runner.Info{URL: s.url(), AppURL: s.url() + appSuffix} }
+func (s *server) url() string { return fmt.Sprintf("http://%x.%d.test", s.name, s.boot) }
+func (s *server) Info() runner.Info {
+	return runner.Info{URL: s.url(), AppURL: s.url() + appSuffix, Replicas: make([]netip.AddrPort, s.Pods)}
+}
 func (s *server) Logs() runner.Logs { return runner.Logs{Tail: []string{"log of " + s.name}} }

@@ -2,6 +2,7 @@ package process
 
 import (
 	"encoding/json"
+	"net/http"
 	"os"
 	"slices"
 	"testing"
@@ -45,6 +46,23 @@ func TestEveryProxySharesTheLoadAmongReplicas(t *testing.T) {
 		}
 		if usage := in.Usage(runner.CPUOnly); len(usage) != 2 || len(usage[1].Workers) != 3 {
 			t.Errorf("%s: %+v", via, usage)
+		}
+		in.Stop()
+	}
+}
+
+func TestAnExportedProxyPassesOverAReplicaThatIsDown(t *testing.T) {
+	r := openRunner(t, Options{})
+	for _, via := range []string{"nginx-http", "nginx-fcgi", "caddy-http", "haproxy-http", "traefik-http"} {
+		c := within(t, r, echo(), via, study.Limits{Replicas: 2})
+		c.Deployed, c.App.InheritSocket = true, new(false)
+		in := start(t, r, c)
+		get(t, in, "/")
+		in.allTiers()[2].program.Stop()
+		for range 6 {
+			if got, err := request(t.Context(), in, "GET", "/", ""); err != nil || got.status != http.StatusOK {
+				t.Errorf("%s: status %d, %v", via, got.status, err)
+			}
 		}
 		in.Stop()
 	}

@@ -15,6 +15,7 @@ import (
 	"os"
 	"os/exec"
 	"os/signal"
+	"path/filepath"
 	"runtime"
 	"syscall"
 	"time"
@@ -144,7 +145,7 @@ func launch(spec Spec) (pid int, err error) {
 		return 0, err
 	}
 	if err := runAside(spec.Before, log); err != nil {
-		return 0, err
+		return 0, fmt.Errorf("%s refused it, with %w", filepath.Base(spec.Before[0]), err)
 	}
 	var passed []*os.File
 	if spec.Inherits {
