@@ -58,11 +58,16 @@ func (k kubectl) exec(pod string) []string {
 
 // ask gives an object as input, unless that is nil.
 func (k kubectl) ask(ctx context.Context, input any, args ...string) ([]byte, error) {
+	return k.askAbout(ctx, 0, input, args...)
+}
+
+// askAbout is for a call that takes up to so many objects, which kubectl sends one after another, a few each second.
+func (k kubectl) askAbout(ctx context.Context, objects int, input any, args ...string) ([]byte, error) {
 	data, err := json.Marshal(input)
 	if err != nil {
 		return nil, err
 	}
-	return tools.Ask(ctx, patience, data, k.command(args...)...)
+	return tools.Ask(ctx, patience+time.Duration(objects)*time.Second/2, data, k.command(args...)...)
 }
 
 func (k kubectl) read(ctx context.Context, into, input any, args ...string) error {

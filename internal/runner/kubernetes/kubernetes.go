@@ -111,7 +111,11 @@ func (*Runner) Prepare(context.Context, topology.Topology) error { return nil }
 
 // remove deletes the objects of some kinds that have the run's label, and those of a part of it if that is named. It returns when they are gone.
 func (r *Runner) remove(kinds, part string) error {
-	_, err := r.kubectl.ask(context.Background(), nil, "delete", kinds, r.selector(part), "--grace-period=1")
+	most := r.options.Generators
+	for _, l := range r.options.Field {
+		most += l.Copies()
+	}
+	_, err := r.kubectl.askAbout(context.Background(), most, nil, "delete", kinds, r.selector(part), "--grace-period=1")
 	return err
 }
 

@@ -169,7 +169,7 @@ func (r *Runner) create(ctx context.Context, pods ...object) error {
 	for _, p := range pods {
 		p.Metadata["ownerReferences"] = []fields{{"apiVersion": "batch/v1", "kind": "Job", "name": r.name, "uid": r.lease.uid}}
 	}
-	if _, err := r.kubectl.ask(ctx, fields{"apiVersion": "v1", "kind": "List", "items": pods}, create...); err != nil {
+	if _, err := r.kubectl.askAbout(ctx, len(pods), fields{"apiVersion": "v1", "kind": "List", "items": pods}, create...); err != nil {
 		return fmt.Errorf("%w: a pod could not be created: %w; mend that, or choose another --namespace", runner.ErrLost, err)
 	}
 	return nil
