@@ -24,7 +24,7 @@ func init() { register("pods", "what each generator pod costs a run; under scrip
 
 func manyPods(ctx context.Context, args []string) error {
 	flags := flag.NewFlagSet("pods", flag.ExitOnError)
-	counts := flags.String("n", "2,16,64", "the numbers of generators")
+	counts := flags.String("n", "2,16,32", "the numbers of generators")
 	if err := errors.Join(flags.Parse(args), needCluster()); err != nil {
 		return err
 	}

@@ -231,7 +231,10 @@ func TestWhatAKilledRunMadeExpires(t *testing.T) {
 		"at-lease": at(made("jobs", "lease")), "at-generators": at(made("pods", "generator")), "at-start": at(made("pods", "app1")),
 		"at-load": at(func(t *testing.T, name string) { awaitLoad(t, name) }),
 	})
-	if left, _ := try("", "pgrep", "-ax", "kubectl"); left != "" {
-		t.Errorf("kubectl still runs: %s", left)
-	}
+	// A kubectl may outlast its pod by a moment.
+	until(t, 30*time.Second, "every kubectl has ended", func() bool {
+		left, _ := try("", "pgrep", "-ax", "kubectl")
+		t.Log(left)
+		return left == ""
+	})
 }
