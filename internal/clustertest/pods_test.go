@@ -35,6 +35,7 @@ func TestCountsFromTwoGeneratorsEqualTheServers(t *testing.T) {
 	app := study.App{Name: "probe", Image: probeImage, Command: "-delay 2s", Ready: "/count"}
 	server, err := pods.Start(t.Context(), topology.Resolve(study.Contender{App: app, Via: study.Via{Kind: study.Direct}, Limits: study.Limits{Replicas: 3}}, topology.Load{}))
 	check(t, err)
+	defer server.Stop()
 	info := server.Info()
 	gen, err := pods.Source.Open(t.Context(), load.Config{Targets: []load.Target{{URL: info.URL}}, Replicas: info.Replicas, Connections: 3, Threads: 1})
 	check(t, err)
@@ -231,10 +232,7 @@ func TestWhatAKilledRunMadeExpires(t *testing.T) {
 		"at-lease": at(made("jobs", "lease")), "at-generators": at(made("pods", "generator")), "at-start": at(made("pods", "app1")),
 		"at-load": at(func(t *testing.T, name string) { awaitLoad(t, name) }),
 	})
-	// A kubectl may outlast its pod by a moment.
-	until(t, 30*time.Second, "every kubectl has ended", func() bool {
-		left, _ := try("", "pgrep", "-ax", "kubectl")
-		t.Log(left)
-		return left == ""
-	})
+	if left, _ := try("", "pgrep", "-ax", "kubectl"); left != "" {
+		t.Errorf("kubectl still runs: %s", left)
+	}
 }
