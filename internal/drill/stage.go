@@ -152,7 +152,7 @@ func (s *stage) turnsAwayAt() int {
 	case t.Proxy == nil || !t.Proxy.TurnsAway:
 		return 0
 	case t.Proxy.PoolPerWorker:
-		return (t.Settings.AppLimit + t.Settings.Workers - 1) / t.Settings.Workers
+		return t.Settings.LimitPerWorker(t.Settings.Workers)
 	}
 	return t.Settings.AppLimit
 }

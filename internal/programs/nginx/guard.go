@@ -46,10 +46,7 @@ func guardUpstream(e *editor, upstream directive, s program.Spec) {
 			e.set(d, s.Idle())
 		case d.name == "server" && s.AppLimit > 0:
 			args := slices.DeleteFunc(slices.Clone(d.args), func(arg string) bool { return strings.HasPrefix(arg, "max_conns=") })
-			e.set(d, append(args, fmt.Sprint("max_conns=", limitPerWorker(s)))...)
+			e.set(d, append(args, fmt.Sprint("max_conns=", s.LimitPerWorker(s.Workers)))...)
 		}
 	}
 }
-
-// limitPerWorker divides the app's limit, since each worker counts only its own connections.
-func limitPerWorker(s program.Spec) int { return (s.AppLimit + s.Workers - 1) / max(1, s.Workers) }

@@ -77,7 +77,7 @@ func stockPlaceholders(s program.Spec) map[string]any {
 		"Name": s.Name, "Site": s.Site, "Domains": strings.Join(s.Domains, " "), "IPv6": s.IPv6, "Redirect": s.Redirect,
 		"DomainPattern": strings.ReplaceAll(strings.Join(s.Domains, "|"), ".", `\.`),
 		"OwnURL":        literal(fmt.Sprint(values["Scheme"], "://", s.Host, "/")),
-		"AppIdle":       s.Idle(), "AppLimit": limitPerWorker(s), "LargestBody": s.LargestBody, "Underscores": s.Underscores,
+		"AppIdle":       s.Idle(), "AppLimit": s.LimitPerWorker(s.Workers), "LargestBody": s.LargestBody, "Underscores": s.Underscores,
 	})
 	return values
 }

@@ -106,6 +106,9 @@ type Guards struct {
 // GuardKeys are their keys among a via's settings.
 const GuardKeys = "app_idle app_limit buffer_bodies"
 
+// LimitPerWorker divides AppLimit among workers that each count only their own connections.
+func (g Guards) LimitPerWorker(workers int) int { return (g.AppLimit + workers - 1) / max(1, workers) }
+
 // IdleTime is how long an idle connection to the app is kept. A race has no reason to close one.
 func (s Spec) IdleTime() time.Duration { return cmp.Or(s.AppIdle, s.UsualIdle, time.Hour) }
 
