@@ -1,6 +1,7 @@
 package answer
 
 import (
+	"cmp"
 	"fmt"
 	"slices"
 	"strings"
@@ -45,7 +46,7 @@ func compare(old, now *Reference) Difference {
 	if i := slices.IndexFunc(changes, func(c change) bool { return c.lost }); i >= 0 {
 		return Difference{OtherKind, changes[i].String()}
 	}
-	if lack := old.lackIn(now); lack != "" {
+	if lack, _ := old.lackIn(now); lack != "" {
 		return Difference{OtherKind, "in some responses, " + lack}
 	}
 	bothFree := slices.ContainsFunc(old.model.text, token.free) && slices.ContainsFunc(now.model.text, token.free)
@@ -59,11 +60,11 @@ func compare(old, now *Reference) Difference {
 	return Difference{Kind: Same}
 }
 
-// lackIn says how one of the other's several bodies is of another kind, or "".
-// Errors that are frequent from the start have been learned there as variation.
-func (r *Reference) lackIn(other *Reference) string {
+// lackIn says how the first of the other's several bodies that is of another kind differs, or "", and counts the
+// responses that had such a body. Errors that are frequent from the start have been learned there as variation.
+func (r *Reference) lackIn(other *Reference) (first string, responses int) {
 	if len(other.bodies) < 2 {
-		return ""
+		return "", 0
 	}
 	least, most := r.trouble()
 	theirLeast, _ := other.trouble()
@@ -74,13 +75,36 @@ func (r *Reference) lackIn(other *Reference) string {
 		alone := newModel([]sample{body}, false)
 		changes := r.model.changes(alone)
 		if i := slices.IndexFunc(changes, func(c change) bool { return c.lost }); i >= 0 {
-			return changes[i].String()
-		}
-		if kept, all := r.model.wordsIn(alone); 2*kept < all || least == most && body.trouble() > max(most, theirLeast) {
-			return bytesDiffer(r.first, body)
+			first, responses = cmp.Or(first, changes[i].String()), responses+1+body.repeats
+		} else if kept, all := r.model.wordsIn(alone); 2*kept < all || least == most && body.trouble() > max(most, theirLeast) {
+			first, responses = cmp.Or(first, bytesDiffer(r.first, body)), responses+1+body.repeats
 		}
 	}
-	return ""
+	return first, responses
+}
+
+// Lapses says how some of a via's responses are of a kind that a sound via does not give, or "". Having learned
+// both kinds, such a via finds nothing wrong with the sound one, so no majority shows it.
+func Lapses(sound, via *Reference) string {
+	if sound.described || via.described {
+		return ""
+	}
+	describe := func(sound, via *Reference) string {
+		lack, n := sound.lackIn(via)
+		// What the sound one did not learn from may have been of that kind too.
+		if n == via.learnedFrom() || !tooMany(n, via.seen, max(0, sound.seen-sound.learnedFrom()), sound.seen) {
+			return ""
+		}
+		return fmt.Sprintf("in %d of its first %d responses, %s", n, via.seen, lack)
+	}
+	return quoted(sound, via, describe(sound, via), describe)
+}
+
+func (r *Reference) learnedFrom() (responses int) {
+	for _, body := range r.bodies {
+		responses += 1 + body.repeats
+	}
+	return responses
 }
 
 // trouble is the range of the signs of it in the bodies that were learned from.

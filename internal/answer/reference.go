@@ -54,6 +54,7 @@ func New(responses []*load.Response, described bool) *Reference {
 		samples = withoutFailures(samples)
 	}
 	usual, count := Commonest(samples, sameBody)
+	usual.repeats = count - 1
 	r.first, r.bodies = usual, []sample{usual}
 	// A body that stands out among equal ones, or takes their place for good, is
 	// no sign that the body varies. It needs the evidence that a later one would.
@@ -64,8 +65,10 @@ func New(responses []*load.Response, described bool) *Reference {
 		return r
 	}
 	for _, s := range samples {
-		if !slices.ContainsFunc(r.bodies, func(known sample) bool { return sameBody(known, s) }) {
+		if i := slices.IndexFunc(r.bodies, func(known sample) bool { return sameBody(known, s) }); i < 0 {
 			r.bodies = append(r.bodies, s)
+		} else if i > 0 {
+			r.bodies[i].repeats++
 		}
 	}
 	r.learn()

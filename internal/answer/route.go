@@ -184,3 +184,6 @@ func RoutesDisagree(usual, via *Route) string {
 	}
 	return ""
 }
+
+// RouteLapses is Lapses for a route.
+func RouteLapses(sound, via *Route) string { return Lapses(sound.varied, via.varied) }

@@ -3,6 +3,7 @@ package answer
 import (
 	"bytes"
 	"errors"
+	"math"
 	"slices"
 	"strings"
 
@@ -19,6 +20,8 @@ type sample struct {
 	raw bool
 	// corrupt is set if that is because it is not in the encoding that it names.
 	corrupt bool
+	// repeats counts the further first responses that had this body.
+	repeats int
 }
 
 func newSample(r *load.Response) sample {
@@ -58,6 +61,13 @@ func Commonest[T any](items []T, alike func(a, b T) bool) (best T, count int) {
 
 // few says whether n of all is so small a part that it counts as the exception: up to a quarter.
 func few(n, all int) bool { return 4*n <= all }
+
+// tooMany says that n odd answers among all are too many, where another lot had theirs among allTheirs.
+// Twice their share is allowed for, and the rest would fall to this lot alone under once in a thousand times.
+func tooMany(n, all, theirs, allTheirs int) bool {
+	ratio := float64(all) / float64(allTheirs)
+	return math.Pow(ratio/(1+ratio), float64(n)-2*ratio*float64(theirs)) < 0.001
+}
 
 // troubleSigns are what a body that reports a failure tends to hold, in lower case and without spaces.
 var troubleSigns = strings.Fields(`error exception fail fatal unavailable traceback error":" errors":[" errors":[{

@@ -38,7 +38,7 @@ func loadWarnings(plan loadPlan, r *generator.Result, info generator.Info, err e
 	if r.Resent*100 > r.Requests && r.Resent >= 10 {
 		warnings.Add(warning.Resent.With(format.Plural(r.Resent, "request")))
 	}
-	redirects := r.Status[301] + r.Status[302] + r.Status[303] + r.Status[307] + r.Status[308]
+	redirects := r.Status[301] + r.Status[302] + r.Status[303] + r.Status[307] + r.Status[308] - r.Errors[load.CauseLogin]
 	if plan.config.Targets[0].Expect.Status == 0 && redirects*2 > r.Requests {
 		warnings.Add(warning.Redirects.With(share(redirects), finding.To(r.Location)))
 	}

@@ -162,6 +162,9 @@ func TestLoadSendsAMixAsLoggedInUsers(t *testing.T) {
 	d.write("users.csv", "name,password\nann,wrong\n")
 	_, complaint := d.run(1, "load", "--traffic", "traffic.yaml", "-n4", url)
 	wantText(t, complaint, "redirected to the login")
+	if strings.Contains(complaint, "--expect-status") {
+		t.Errorf("it is advised to count that as a success: %s", complaint)
+	}
 }
 
 func TestEveryCommandRunsAMix(t *testing.T) {
@@ -299,6 +302,48 @@ func TestAFormThatLeadsElsewhereAndASessionThatEndsAreNoSuccess(t *testing.T) {
 	wantText(t, form(), "elsewhere than to /notes, where none of its first ones", "--expect-status")
 	if trouble := form("--expect-status", "303"); trouble != "" {
 		t.Error(trouble)
+	}
+}
+
+func TestASessionThatOnlySomeReplicasKnowIsInvalid(t *testing.T) {
+	long(t)
+	t.Parallel()
+	app := func(replicas int64) string {
+		return startLoadServer(t, func(n int64, w http.ResponseWriter, r *http.Request) {
+			name := "guest"
+			if c, err := r.Cookie("s"); err == nil && n%replicas == 0 {
+				name = c.Value
+			}
+			if r.URL.Path == "/login" {
+				http.SetCookie(w, &http.Cookie{Name: "s", Value: r.FormValue("name")})
+			}
+			fmt.Fprintf(w, "<h1>Hello %s</h1><p>Here is what is new today</p>", name)
+		}).URL
+	}
+	d := shopDesk(t)
+	d.write("t.yaml", "data: {users: users.csv}\nlogin: {path: '/login?name={{users.name}}'}\nroutes: [{path: /feed}]")
+	run := d.saved(0, quickly("--traffic", "t.yaml", "--name", "one", "--name", "two", "--url", app(1), "--url", app(2))...)
+	wantStatuses(t, run.Groups[0], "one/direct ok", "two/direct invalid")
+	wantText(t, run.Groups[0].Contenders[1].Reason, "a stranger's answer in", "every worker")
+}
+
+func TestAViaThatCompressesLeavesARoutesOwnEncodings(t *testing.T) {
+	long(t)
+	t.Parallel()
+	var seen sync.Map
+	url := startLoadServer(t, func(_ int64, _ http.ResponseWriter, r *http.Request) {
+		seen.Store(r.URL.Path+" "+r.Header.Get("Accept-Encoding"), true)
+	}).URL
+	d := studyDesk{t, t.TempDir()}
+	d.write("s.yaml", "apps: {url: '"+url+`'}
+vias: [{name: gz, kind: nginx-http, gzip: true}]
+traffic:
+  routes: [{path: /none}, {path: /own, headers: {Accept-Encoding: identity}}, {samples: [{path: /recorded, headers: ["accept-encoding: br"]}]}]`)
+	d.run(0, quickly("s.yaml")...)
+	for request, want := range map[string]bool{"/none gzip": true, "/own identity": true, "/recorded br": true, "/own gzip": false, "/recorded gzip": false} {
+		if _, got := seen.Load(request); got != want {
+			t.Errorf("%q was sent: %v", request, got)
+		}
 	}
 }
 

@@ -43,6 +43,9 @@ func RequestConfig(r study.Request, base string) (load.Config, error) {
 	if r.Traffic != nil {
 		e, _ := endpoint.Parse(base) // aim has checked it
 		mix(&config, r.Traffic.Workload(), e.FastCGI())
+		if r.OfferGzip {
+			offerGzip(config.Targets)
+		}
 	}
 	return config, nil
 }

@@ -51,6 +51,18 @@ func mix(config *load.Config, w *traffic.Workload, fastCGI bool) {
 	}
 }
 
+// offerGzip leaves a route as it is if it, or any request recorded for it, says which encodings it takes.
+func offerGzip(routes []load.Target) {
+	says := func(header []load.Header) bool {
+		return slices.ContainsFunc(header, func(h load.Header) bool { return strings.EqualFold(h.Name, "Accept-Encoding") })
+	}
+	for i, route := range routes {
+		if !says(route.Header) && !slices.ContainsFunc(route.Samples, func(s load.Sample) bool { return says(s.Header) }) {
+			routes[i].Header = append(route.Header, load.Header{Name: "Accept-Encoding", Value: "gzip"})
+		}
+	}
+}
+
 func overlay(below, above []load.Header) []load.Header {
 	return append(slices.DeleteFunc(slices.Clone(below), func(h load.Header) bool {
 		return slices.ContainsFunc(above, func(other load.Header) bool { return strings.EqualFold(h.Name, other.Name) })

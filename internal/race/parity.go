@@ -206,7 +206,7 @@ func (b *Boot) checkParity() {
 		case !b.field.mixed():
 			return answer.Disagreement(x.entry.ref, y.entry.ref, firstBoot)
 		case firstBoot: // after that, each has written its own data
-			return routesDisagree(x.entry, y.entry)
+			return onRoutes(x.entry, y.entry, answer.RoutesDisagree)
 		}
 		return ""
 	}
@@ -221,8 +221,35 @@ func (b *Boot) checkParity() {
 	}
 	for _, lane := range b.live() {
 		if usual := usuals[lane.entry.App.Name]; !agreeing(usual, lane) {
-			lane.Drop(record.StatusInvalid, fmt.Sprintf("answers differently from %s: %s. If the body may differ, "+
-				"say what it must hold with --expect-body.", usual.Name(), disagreement(usual, lane)))
+			lane.dropAsUnlike(usual, disagreement(usual, lane))
 		}
 	}
+	if firstBoot {
+		for _, lane := range b.live() {
+			lane.checkLapses(apps[lane.entry.App.Name])
+		}
+	}
+}
+
+// checkLapses drops a via that gives the others' answer only part of the time.
+func (l *Lane) checkLapses(vias []*Lane) {
+	for _, sound := range vias {
+		var found string
+		switch {
+		case sound == l || !sound.OK():
+		case l.field.mixed():
+			found = onRoutes(sound.entry, l.entry, answer.RouteLapses)
+		default:
+			found = answer.Lapses(sound.entry.ref, l.entry.ref)
+		}
+		if found != "" {
+			l.dropAsUnlike(sound, found)
+			return
+		}
+	}
+}
+
+func (l *Lane) dropAsUnlike(other *Lane, how string) {
+	l.Drop(record.StatusInvalid, fmt.Sprintf("answers differently from %s: %s. If the body may differ, "+
+		"say what it must hold with --expect-body.", other.Name(), how))
 }

@@ -43,6 +43,23 @@ func TestViasThatAlwaysDifferInANumberDisagree(t *testing.T) {
 	}
 }
 
+func TestAViaThatOftenGivesAnEmptyAnswerIsInvalidInEitherPlace(t *testing.T) {
+	app := func(every int64) racetest.App {
+		return saying(func(_ int, n int64) string {
+			if every > 0 && n%every == 0 {
+				return `{"user":null,"cart":[]}`
+			}
+			return fmt.Sprintf(`{"user":"u%d","cart":[{"sku":"a","n":1}]}`, n)
+		})
+	}
+	for every, want := range map[[2]int64]string{{0, 2}: "ok invalid", {2, 0}: "invalid ok", {2, 2}: "ok ok", {3, 2}: "ok ok"} {
+		r := newTrial(1, apps{"a/direct": app(every[0]), "a/nginx-http": app(every[1])}).race(t)
+		if a, b := r.Contenders[0], r.Contenders[1]; fmt.Sprint(a.Status, " ", b.Status) != want {
+			t.Errorf("%v: %s and %s: %s%s", every, a.Status, b.Status, a.Reason, b.Reason)
+		}
+	}
+}
+
 func saying(body func(boot int, n int64) string) racetest.App {
 	return racetest.App{Rate: 5000, Answer: func(boot int, n int64) (int, string) { return 200, body(boot, n) }}
 }

@@ -6,10 +6,10 @@ import (
 	"github.com/servebench/servebench/internal/answer"
 )
 
-// routesDisagree says how a via's answers differ from the usual ones of its app.
-func routesDisagree(usual, via *entry) string {
+// onRoutes gives the first thing that compare finds between a via's answers and those of another via of its app.
+func onRoutes(usual, via *entry, compare func(usual, via *answer.Route) string) string {
 	for i, r := range via.routes {
-		if found := answer.RoutesDisagree(usual.routes[i].Route, r.Route); found != "" {
+		if found := compare(usual.routes[i].Route, r.Route); found != "" {
 			return "on the route " + r.name + ", " + found
 		}
 	}

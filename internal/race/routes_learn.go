@@ -103,8 +103,8 @@ func (l *Lane) makeRoutes(ctx context.Context, all []sampling, stateful bool) {
 			return
 		}
 		r, refusal := l.makeRoute(cfg.Traffic, t, s, stateful)
-		if r != nil && l.showsLogin(ctx, cfg, i, r) {
-			refusal = "asks for a password, as it does of a stranger. If it is a public page, give the route an expect_body. If not: " + load.CauseLogin.Advice()
+		if r != nil {
+			refusal = l.loggedOut(ctx, cfg, i, r)
 		}
 		if refusal != "" {
 			refusals = append(refusals, finding.RouteRefusal{Route: t.Name, Refusal: refusal})
@@ -159,18 +159,6 @@ func (l *Lane) makeRoute(traffic *load.Traffic, t load.Target, s sampling, state
 		}
 	}
 	return r, ""
-}
-
-// showsLogin says that a route asks for a password, and answers a stranger no differently.
-func (l *Lane) showsLogin(ctx context.Context, cfg load.Config, index int, r *route) bool {
-	if len(l.users) == 0 || r.writes || r.Described() || !answer.AsksPassword(r.First()) || cfg.Traffic.LeadsToLogin(cfg.Targets[index].Path) {
-		return false
-	}
-	stranger := *cfg.Traffic
-	stranger.Users, stranger.Position = nil, r.control.Position
-	cfg.Traffic, cfg.Targets = &stranger, cfg.Targets[index:]
-	response, err := l.field.fetch(ctx, cfg)
-	return err == nil && r.Accepts(response)
 }
 
 // routeRefusal says why a response has no status to race on, or is empty.

@@ -179,6 +179,8 @@ type Request struct {
 	CAFile   string `json:"ca_file,omitempty"`
 	// Traffic, if set, takes the place of the method, the path and the body.
 	Traffic *Traffic `json:"traffic,omitempty"`
+	// OfferGzip has those of its routes that name no Accept-Encoding ask for gzip. It comes from the via.
+	OfferGzip bool `json:"-"`
 }
 
 // Contender is an app and a via, with their settings.

@@ -240,6 +240,9 @@ func (r Request) Extremes() (largestBody int, underscores bool) {
 	targets := []load.Target{r.Target()}
 	if r.Traffic != nil && r.Traffic.workload != nil {
 		targets = append(targets, r.Traffic.workload.Routes...)
+		for _, step := range r.Traffic.workload.Login {
+			targets = append(targets, step.Target)
+		}
 	}
 	for _, t := range targets {
 		look(t.Body, t.Header)

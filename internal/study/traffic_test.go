@@ -57,6 +57,13 @@ func TestTheManualsTrafficIsRead(t *testing.T) {
 	}
 }
 
+func TestAProxyMustAllowForTheLoginToo(t *testing.T) {
+	traffic := mustReadTraffic(t, "login: {path: /login, body: abc, headers: {api_key: x}}\nroutes: [{path: /}]")
+	if largest, underscores := (Request{Traffic: traffic}).Extremes(); largest != 3 || !underscores {
+		t.Error(largest, underscores)
+	}
+}
+
 func TestBadTrafficIsRefusedAtItsLine(t *testing.T) {
 	for text, want := range map[string]string{
 		"routes:":                                             "has no routes",

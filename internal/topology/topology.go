@@ -154,7 +154,11 @@ func (t Topology) ClientRequest() study.Request {
 	}
 	t.Request.HTTP2 = t.HTTP2
 	// A proxy compresses only for a client that asks.
-	if t.Settings.Gzip && !t.sends("Accept-Encoding") {
+	switch {
+	case !t.Settings.Gzip || t.sends("Accept-Encoding"):
+	case t.Request.Traffic != nil:
+		t.Request.OfferGzip = true
+	default:
 		t.Request.Headers = append(slices.Clone(t.Request.Headers), "Accept-Encoding: gzip")
 	}
 	return t.Request
