@@ -30,6 +30,9 @@ func Sum(p *recipes.Project, run *record.Run, assumed bool) (*record.Advice, war
 	first := run.Study.Groups[0].Contenders[0].App.Recipe.Server
 	if len(run.Groups) > 0 && run.Groups[0].Contenders[0].Status != record.StatusOK {
 		a.Summary = fmt.Sprintf("The app gave no usable answer on %s, so there is no advice.", first)
+		if run.Study.Groups[0].Contenders[0].Limits.Memory > 0 {
+			a.Summary += " If it ran out of memory, start from smaller settings with --from."
+		}
 		return a, nil
 	}
 	var warnings warning.List
@@ -44,7 +47,8 @@ func Sum(p *recipes.Project, run *record.Run, assumed bool) (*record.Advice, war
 	a.Outcome, a.SLO, a.PeakMemoryBytes, a.Summary = goal.Outcome, goal.SLO, goal.PeakMemoryBytes, run.Tune.Summary
 	a.Rate = *cmp.Or(goal.Rate, &record.Interval{})
 	a.Best = &record.Setup{Contender: best.Name(), Server: best.App.Recipe.Server, Via: best.Via.Kind, Command: best.App.Command, Settings: best.App.Recipe.Settings}
-	if drills := sumDrills(run); drills != "" {
+	a.Best.Image, a.Best.Limits = best.App.Image, strings.TrimPrefix(best.Limits.Suffix(), "@")
+	if drills := sumDrills(run, best); drills != "" {
 		a.Summary += " " + drills
 	}
 	if assumed && a.Outcome != record.GoalUnmet {
@@ -75,7 +79,7 @@ func tried(first string, trials []record.Trial) (servers []string, warnings warn
 	return servers, warnings
 }
 
-func sumDrills(run *record.Run) string {
+func sumDrills(run *record.Run, best study.Contender) string {
 	failed := run.DrillsWith(record.DrillFailed, "")
 	if held := run.DrillsWith(record.DrillHeld, ""); len(failed) == 0 && len(held) > 0 {
 		return "It held every drill that ran."
@@ -83,6 +87,8 @@ func sumDrills(run *record.Run) string {
 	var sentences []string
 	for _, d := range failed {
 		switch {
+		case d.Cured() && best.Via.NeedsEdit(d.Fix.Settings):
+			sentences = append(sentences, fmt.Sprintf("In the drills %s; a change to your nginx config cures that, and the export's README gives it.", d.Harm))
 		case d.Cured():
 			sentences = append(sentences, fmt.Sprintf("In the drills %s; the export cures that.", d.Harm))
 		default:

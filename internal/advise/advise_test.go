@@ -285,16 +285,29 @@ func TestAServerThatDoesNotStartIsNamed(t *testing.T) {
 	}
 }
 
+func TestANodeAppThatThrowsShowsItsError(t *testing.T) {
+	dir := t.TempDir()
+	must(t, os.WriteFile(filepath.Join(dir, "server.js"), []byte(`throw new Error("no " + "database")`), 0o644))
+	printed, _ := servebench(t, dir, 1, "advise", "--yes", "--recipe", "node", "--entry", "server.js", "--out", filepath.Join(t.TempDir(), "run"))
+	if strings.Count(string(printed), "Error: no database") != 1 {
+		t.Errorf("%s", printed)
+	}
+}
+
 func TestNothingRunsUnasked(t *testing.T) {
 	dir := project(t, "flask")
 	before := state(t, dir)
-	_, said := servebench(t, dir, 2, "advise")
-	for _, want := range []string{"Flask project", "-m gunicorn", "granian==", "database", "--yes"} {
+	_, said := servebench(t, dir, 2, "advise", "--via", "caddy-http", "--limits", "replicas=2")
+	for _, want := range []string{"cannot reach uwsgi", "limits replicas=2", "Flask project", "-m gunicorn", "granian==", "database", "--yes"} {
 		if !strings.Contains(said, want) || !slices.Equal(before, state(t, dir)) {
 			t.Errorf("%q is missing from %s, or the project has changed", want, said)
 		}
 	}
-	for want, args := range map[string][]string{"512Mi": {"--memory", "512"}, "gunicorn, granian": {"--server", "puma"}, "use tune": {"--app", "x"}, "no setting": {"--from", "server=uvicorn,threads=2"}} {
+	for want, args := range map[string][]string{
+		"512Mi": {"--memory", "512"}, "gunicorn, granian": {"--server", "puma"}, "use tune": {"--app", "x"}, "no setting": {"--from", "server=uvicorn,threads=2"},
+		"one via": {"--via", "nginx-http", "--nginx-conf", "site.conf"}, "--recipe docker": {"--runner", "docker"},
+		"--from tls=true": {"--server", "uwsgi", "--via", "nginx-tls"}, "one copy": {"--limits", "replicas=2", "--fail-on-loss"},
+	} {
 		if _, said := servebench(t, dir, 2, append([]string{"advise", "--yes"}, args...)...); !strings.Contains(said, want) {
 			t.Errorf("%q: %s", args, said)
 		}

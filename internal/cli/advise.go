@@ -148,13 +148,11 @@ func (f *adviseFlags) plan(cmd *cobra.Command, p *recipes.Project) (*study.Study
 		return nil, nil, err
 	}
 	f.recipeApp, f.apps.names = &app, nil
-	switch {
-	case len(f.vias) > 1 || len(f.connections) > 1:
-		return nil, nil, errors.New("advise takes one --via, and one -c; race several with compare")
-	case len(f.vias) == 0 && cmd.Flags().Changed("nginx-conf"):
-		f.vias = []string{study.OwnConf}
-	case len(f.vias) == 0:
-		f.vias = []string{app.DefaultProxies()[0].Kind}
+	if runner := f.runner.runner; runner != study.RunnerProcess && slices.Contains(study.Runners, runner) && app.Image == "" {
+		return nil, nil, fmt.Errorf("--runner %s runs images; leave it out, or add --recipe docker for the project's Dockerfile", runner)
+	}
+	if err := f.chooseVia(app, cmd.Flags().Changed("nginx-conf")); err != nil {
+		return nil, nil, err
 	}
 	plan, err := f.study(cmd, nil)
 	if err != nil {
@@ -176,12 +174,32 @@ func (f *adviseFlags) plan(cmd *cobra.Command, p *recipes.Project) (*study.Study
 	return plan, space, nil
 }
 
+// chooseVia leaves one via in the flags.
+func (f *adviseFlags) chooseVia(app study.App, ownConf bool) error {
+	switch {
+	case len(f.vias) > 1 || len(f.connections) > 1:
+		return errors.New("advise takes one --via, and one -c; race several with compare")
+	case ownConf && len(f.vias) == 1 && f.vias[0] != study.OwnConf:
+		return errors.New("advise takes one via, and --nginx-conf is one; leave out that or --via")
+	case ownConf:
+		f.vias = []string{study.OwnConf}
+	case len(f.vias) == 0:
+		f.vias = []string{app.DefaultProxies()[0].Kind}
+	}
+	via, err := study.NewVia(f.vias[0])
+	if c := (study.Contender{App: app, Via: via}); err == nil && via.Kind != study.OwnConf && !slices.Contains(app.Links(), c.Link()) {
+		return fmt.Errorf("%s cannot reach %s; choose another --via, or leave it out. For TLS at the proxy, give --from tls=true", via.Name, app.Recipe.Server)
+	}
+	return nil
+}
+
 // announce says what will be run, and returns the programs that must first be fetched.
 func (f *adviseFlags) announce(cmd *cobra.Command, p *recipes.Project, space *tune.Space) (missing []string, _ error) {
 	g := space.Start()
 	lines := []string{fmt.Sprintf("%s is a %s project, whose app is %s.", p.Dir, p.Title, p.Entry), "It will be started many times, with other settings, as:"}
 	var packages []string
-	for _, c := range space.OnEachServer() {
+	onEach, leftOut := space.OnEachServer()
+	for _, c := range onEach {
 		if c.App.Build != "" {
 			lines = append(lines, "  "+strings.ReplaceAll(c.App.Build, "{engine}", cmp.Or(f.runner.runner, "docker or podman")))
 		}
@@ -191,6 +209,12 @@ func (f *adviseFlags) announce(cmd *cobra.Command, p *recipes.Project, space *tu
 			lines = append(lines, "  "+c.App.Command)
 		}
 		missing, packages = append(missing, missingTools(c)...), append(packages, c.App.Recipe.Pip...)
+	}
+	for _, why := range leftOut {
+		lines = append(lines, fmt.Sprintf("A server is left out, since %v.", why))
+	}
+	if limits := g.Contenders[0].Limits; limits != (study.Limits{}) {
+		lines = append(lines, fmt.Sprintf("It runs with the limits %s.", limits))
 	}
 	if today := p.InUse(); today.File != "" {
 		lines = append(lines, fmt.Sprintf("Of %s, only the server's name and plain values of its settings are read, and nothing else of: %.200s", today.File, today.Line))

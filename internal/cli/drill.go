@@ -43,6 +43,9 @@ func (f *drillFlags) apply(cmd *cobra.Command, s *study.Study, wanted bool) erro
 	if given("generator") || given("driver") {
 		return errors.New("drills follow each request, which takes this machine's own generator; leave out --generator and --driver, or drill the saved run afterwards")
 	}
+	if f.failOnLoss && !slices.ContainsFunc(s.Groups[0].Contenders, func(c study.Contender) bool { return c.Limits.Copies() == 1 }) {
+		return errors.New("drills follow one copy of an app, so --fail-on-loss would have nothing to go by; leave out that, or the replicas")
+	}
 	only, err := parseEach("--only", f.only, study.ParseDrill)
 	switch {
 	case err != nil:

@@ -65,7 +65,7 @@ func (f *runnerFlags) override(cmd *cobra.Command, o *study.Overrides) (err erro
 
 func checkCommand(cmd *cobra.Command, runner string) error {
 	if runner == study.RunnerKubernetes && !slices.Contains(clusterCommands, cmd.Name()) {
-		return fmt.Errorf("%s does not run in a cluster; give --runner docker, with the same --image and --limits", cmd.Name())
+		return fmt.Errorf("%s does not run in a cluster; give --runner docker, with the same image and limits", cmd.Name())
 	}
 	return nil
 }

@@ -89,6 +89,10 @@ func (c *choice) change(d record.Drill) error {
 		return fmt.Errorf("the fix for %s cannot be made (%w); was run.json edited?", d.Drill, err)
 	}
 	c.planned = topology.Resolve(changed, c.planned.Load)
-	c.notes = append(c.notes, fmt.Sprintf("The drill %s confirmed this fix, which the export carries: %s.", d.Drill, d.Fix.Change))
+	whose := "which the export carries"
+	if changed.Via.NeedsEdit(d.Fix.Settings) {
+		whose = "which you must make in your own config"
+	}
+	c.notes = append(c.notes, fmt.Sprintf("The drill %s confirmed this fix, %s: %s.", d.Drill, whose, d.Fix.Change))
 	return nil
 }

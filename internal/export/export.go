@@ -187,6 +187,8 @@ func (d *deployment) note(format string, args ...any) {
 func (d *deployment) noteCores() {
 	t := d.planned
 	switch chosen := t.Via.Settings.Workers > 0 || t.App.GOMAXPROCS > 0; {
+	case t.App.Recipe != nil && t.Limits != (study.Limits{}):
+		d.note("The server's settings were chosen for the limits %s on %s, and --cores sizes only the proxy. For others, run with those.", t.Limits, format.Plural(t.Cores, "CPU"))
 	case t.App.Recipe != nil:
 		d.note("The server's settings were chosen for the %s that it had in the run, and --cores sizes only the proxy. For another machine, run there.", format.Plural(t.Cores, "CPU"))
 	case d.options.Cores == 0:

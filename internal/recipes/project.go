@@ -47,7 +47,7 @@ func Open(dir string, recipes []*Recipe, entry string) (*Project, error) {
 	if _, err := os.ReadDir(dir); err != nil {
 		return nil, fmt.Errorf("%w; give the project's directory", err)
 	}
-	found, err := appsIn(dir, recipes)
+	found, err := appsIn(dir, recipes, entry)
 	if entry != "" {
 		found = withEntry(found, dir, recipes, entry)
 	}
@@ -84,7 +84,8 @@ func withEntry(found []*Project, dir string, recipes []*Recipe, entry string) []
 	return slices.CompactFunc(found, func(a, b *Project) bool { return a.Recipe == b.Recipe })
 }
 
-func appsIn(dir string, recipes []*Recipe) (found []*Project, _ error) {
+// appsIn counts a last resort only if it has found the entry that is given, or else if nothing else is found.
+func appsIn(dir string, recipes []*Recipe, entry string) (found []*Project, _ error) {
 	texts := map[string]string{}
 	for _, r := range recipes {
 		p := Project{Recipe: r, Dir: dir, texts: texts}
@@ -99,6 +100,9 @@ func appsIn(dir string, recipes []*Recipe) (found []*Project, _ error) {
 	// A recipe that is like another, and finds the same app, knows it better.
 	all := slices.Clone(found)
 	return slices.DeleteFunc(found, func(p *Project) bool {
+		if p.LastResort && entry != "" {
+			return p.Entry != entry
+		}
 		return slices.ContainsFunc(all, func(other *Project) bool {
 			return other.Name != p.Name && other.Like == p.Name && other.Entry == p.Entry || p.LastResort && !other.LastResort
 		})
@@ -133,7 +137,7 @@ func noApp(dir string, recipes []*Recipe) error {
 		if !sub.IsDir() || notSource.MatchString(sub.Name()+"/") {
 			continue
 		}
-		found, _ := appsIn(filepath.Join(dir, sub.Name()), recipes)
+		found, _ := appsIn(filepath.Join(dir, sub.Name()), recipes, "")
 		if len(found) > 0 {
 			below = append(below, fmt.Sprintf("%s (%s)", sub.Name(), found[0].Title))
 		}
@@ -152,7 +156,7 @@ func noApp(dir string, recipes []*Recipe) error {
 	}
 	next := "Name the app with --recipe and --entry, or give its command to tune with --app"
 	if len(below) > 0 {
-		next = "Give the directory of one of those below it: " + strings.Join(below, ", ")
+		next = "Name the app with --recipe and --entry, or give the directory of one of those below it: " + strings.Join(below, ", ")
 	}
 	return fmt.Errorf("%w in %s. Looked for:%s\n%s", ErrNoApp, dir, strings.Join(sought, ""), next)
 }

@@ -60,6 +60,8 @@ type Setting struct {
 	Values   []string
 	Together bool
 	InUse    Pattern `yaml:"in_use"`
+	// Variable is one of the environment that gives it, where the command does not.
+	Variable string
 }
 
 // Server is one way to run a project. Its texts are templates.

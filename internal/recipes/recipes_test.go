@@ -107,6 +107,12 @@ func TestADirectoryThatIsNoOneApp(t *testing.T) {
 	if p, err := open(t, "./cmd/b", two...); err != nil || p.Name != "go" {
 		t.Errorf("with an entry: %+v, %v", p, err)
 	}
+	if p, err := open(t, "Dockerfile", "Dockerfile", "", "config.ru", ""); err != nil || p.Name != "docker" {
+		t.Errorf("with a Dockerfile as the entry: %+v, %v", p, err)
+	}
+	if p, err := open(t, "server.js", "Dockerfile", ""); err == nil || !strings.Contains(err.Error(), "--recipe") {
+		t.Errorf("an entry is taken for a Dockerfile: %+v, %v", p, err)
+	}
 }
 
 func TestWhatTheProjectRunsToday(t *testing.T) {
@@ -115,6 +121,7 @@ func TestWhatTheProjectRunsToday(t *testing.T) {
 		"gunicorn map[threads:2 workers:4] Procfile":   {"Procfile", "web: gunicorn -w 4 shop.wsgi", "gunicorn.conf.py", "workers = 9\nthreads = 2", "uwsgi.ini", "threads = 7"},
 		"uwsgi map[workers:3] uwsgi.ini":               {"uwsgi.ini", "processes = 3\n; threads = 7"},
 		"gunicorn map[threads:8 workers:4] Dockerfile": {"Dockerfile", "RUN curl -w 30\nCMD [\"gunicorn\", \"--workers\", \"4\", \\\n \"--threads=8\", \"-k\", \"uvicorn.Worker\"]"},
+		"gunicorn map[workers:8] Dockerfile":           {"Dockerfile", "ENV WEB_CONCURRENCY=8\nCMD gunicorn shop.wsgi"},
 		"gunicorn map[] gunicorn.conf.py":              {"gunicorn.conf.py", "workers = 2 * cpu_count() + 1"},
 		"uvicorn map[] requirements.txt":               {"requirements.txt", "uvicorn[standard]"},
 	} {

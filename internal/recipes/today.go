@@ -49,8 +49,27 @@ func (p *Project) InUse() Today {
 			}
 		}
 	}
+	for _, name := range used.Settings {
+		if value := cmp.Or(today.Settings[name], p.assigned(p.Settings[name].Variable)); value != "" {
+			today.Settings[name] = value
+		}
+	}
 	today.Server = cmp.Or(used.Name, p.Servers[0].Name)
 	return today
+}
+
+// assigned is the first plain number that the recipe's files give a variable of the environment.
+func (p *Project) assigned(variable string) string {
+	if variable == "" {
+		return ""
+	}
+	pattern := regexp.MustCompile(`\b` + regexp.QuoteMeta(variable) + `(?:=|: +| +)["']?([1-9]\d*)\b`)
+	for _, file := range p.glob(p.InUseFiles) {
+		if groups := pattern.FindStringSubmatch(commentLine.ReplaceAllString(p.text(file, ""), "")); groups != nil {
+			return groups[1]
+		}
+	}
+	return ""
 }
 
 func (s Server) pattern() *regexp.Regexp {

@@ -26,5 +26,7 @@ type Setup struct {
 	Server    string            `json:"server"`
 	Via       string            `json:"via"`
 	Command   string            `json:"command"`
+	Image     string            `json:"image,omitempty"`
+	Limits    string            `json:"limits,omitempty"`
 	Settings  map[string]string `json:"settings"`
 }

@@ -33,13 +33,16 @@ func setup(a *record.Advice) *block {
 	if len(a.Tried) > 1 {
 		among = "of " + strings.Join(a.Tried, ", ")
 	}
-	k := &block{Title: "What to run", Code: verbatim(a.Best.Command + "\n"), Facts: []fact{
+	k := &block{Title: "What to run", Code: verbatim(strings.TrimSpace(a.Best.Image+" "+a.Best.Command) + "\n"), Facts: []fact{
 		{Label: "Server", Value: a.Best.Server, Detail: among},
 		{Label: "Via", Value: a.Best.Via},
 		{Label: "Memory", Value: format.Bytes(a.PeakMemoryBytes), Detail: "at its peak, with the proxy"},
 	}}
 	if len(a.Best.Settings) > 0 {
 		k.Facts = append(k.Facts, fact{Label: "Settings", Value: pairs(a.Best.Settings, "=")})
+	}
+	if a.Best.Limits != "" {
+		k.Facts = append(k.Facts, fact{Label: "Limits", Value: a.Best.Limits})
 	}
 	if a.Outcome == record.GoalUnmet {
 		k.Title = "The nearest miss"

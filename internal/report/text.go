@@ -3,6 +3,7 @@ package report
 import (
 	"bytes"
 	"cmp"
+	"regexp"
 	"slices"
 	"strings"
 
@@ -103,7 +104,13 @@ func (t *terminal) block(k *block) {
 	}
 }
 
+var stackFrame = regexp.MustCompile(`^\s+at \S`)
+
+// lastLines keeps only the first frame of a stack of Node or the JVM, whose error stands above it.
 func lastLines(log []string) []string {
+	if len(log) > maxLogLines {
+		log = slices.CompactFunc(slices.Clone(log), func(a, b string) bool { return stackFrame.MatchString(a) && stackFrame.MatchString(b) })
+	}
 	lines := slices.Clone(log[max(0, len(log)-maxLogLines):])
 	for i, line := range lines {
 		if runes := []rune(line); len(runes) > maxLogWidth {

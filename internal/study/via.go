@@ -304,3 +304,8 @@ func (c Contender) Link() endpoint.Link {
 	}
 	return c.Via.linkTo(c.App)
 }
+
+// NeedsEdit says that a drill's fix, by its settings, is one that users must make in their own config.
+func (v Via) NeedsEdit(fix map[string]string) bool {
+	return v.Kind == OwnConf && fix[InheritKey] == "" && fix[ViaKey] == ""
+}

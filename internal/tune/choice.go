@@ -9,6 +9,7 @@ import (
 	"github.com/servebench/servebench/internal/format"
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/stats"
+	"github.com/servebench/servebench/internal/study"
 	"github.com/servebench/servebench/internal/topology"
 )
 
@@ -21,11 +22,20 @@ const (
 	leaner = 0.75
 )
 
-// faster says that it surely beats the start.
-func (f *finalist) faster() bool { return f.Ratio.Low > 1+stats.Level }
+// faster says that it surely beats the start. As in any verdict, no lead counts over one that was still warming up.
+func (f *finalist) faster(start *finalist) bool {
+	return !start.Unsteady() && f.Ratio.Low > 1+stats.Level
+}
 
 // asFast says that it is not surely slower than the start, and surely not by a margin that matters.
-func (f *finalist) asFast() bool { return f.Ratio.High >= 1 && f.Ratio.Low > 1/matters }
+func (f *finalist) asFast(start *finalist) bool {
+	return !start.Unsteady() && f.Ratio.High >= 1 && f.Ratio.Low > 1/matters
+}
+
+// under says that it surely stays below that ratio to the start.
+func (f *finalist) under(ratio float64) bool {
+	return !f.Unsteady() && f.Ratio.High > 0 && f.Ratio.High < ratio
+}
 
 // preferred puts the valid finalists in order. Those that fit come first. Of them, what surely beats the start comes before
 // what does as well in much less memory, that before the start, and that before the rest. Memory settles near ties.
@@ -37,9 +47,9 @@ func preferred(finalists []*finalist, goal Goal) []*finalist {
 			return 4
 		case f == start:
 			return 2
-		case f.faster():
+		case f.faster(start):
 			return 0
-		case f.asFast() && float64(f.memory) < leaner*float64(start.memory):
+		case f.asFast(start) && float64(f.memory) < leaner*float64(start.memory):
 			return 1
 		}
 		return 3
@@ -65,11 +75,11 @@ func outcomeOf(finalists []*finalist, best *finalist, goal Goal) string {
 	switch {
 	case best == nil:
 		return record.GoalUnmet
-	case best != start && (best.faster() || !keeps(start, goal)):
+	case best != start && (best.faster(start) || !keeps(start, goal)):
 		return record.GoalWinner
-	case best == start && all(func(f *finalist) bool { return f.Ratio.High < 1-stats.Level }):
+	case best == start && all(func(f *finalist) bool { return f.under(1 - stats.Level) }):
 		return record.GoalWinner
-	case best != start && best.asFast(), all(func(f *finalist) bool { return f.Ratio.High > 0 && f.Ratio.High < matters }):
+	case best != start && best.asFast(start), all(func(f *finalist) bool { return f.under(matters) }):
 		return record.GoalNoDifference
 	}
 	return record.GoalUndecided
@@ -95,7 +105,10 @@ func (t *tuner) concludeGoal(finalists []*finalist, best *finalist, s *survey, a
 		}
 	}
 	seen := s.coverage()
-	tune.Summary = lead(finalists, best, tune.Goal.Outcome, goal, seen) + " " + best.holding(tune.Goal)
+	if tune.Summary = lead(finalists, best, tune.Goal.Outcome, goal, seen); start.Unsteady() {
+		tune.Summary += " The starting point was still getting faster when its warm-up ended, so it reads low; give it a longer one."
+	}
+	tune.Summary += " " + best.holding(tune.Goal)
 	if seen.partial() {
 		tune.Summary += fmt.Sprintf(" There was time for only %d of %d combinations; a larger --budget tries more.", seen.tried, seen.grid)
 	}
@@ -157,7 +170,7 @@ func lead(finalists []*finalist, best *finalist, outcome string, goal Goal, seen
 	start := finalists[0]
 	rivals := slices.DeleteFunc(preferred(finalists, goal), func(f *finalist) bool { return f == start || f == best || !goal.fits(f.memory) })
 	switch {
-	case best != start && best.faster():
+	case best != start && best.faster(start):
 		text := fmt.Sprintf("Run %s: in a fresh race it carried %s the traffic of %s.", best.words(), best.ratio(), start.words())
 		if len(rivals) > 0 && rivals[0].Ratio.High >= best.Ratio.Low {
 			text += fmt.Sprintf(" %s may do as well, in %s.", rivals[0].words(), format.Bytes(rivals[0].memory))
@@ -175,16 +188,20 @@ func lead(finalists []*finalist, best *finalist, outcome string, goal Goal, seen
 	strongest := slices.MaxFunc(rivals, func(a, b *finalist) int { return cmp.Compare(a.Ratio.Estimate, b.Ratio.Estimate) })
 	figure := fmt.Sprintf("In a fresh race the strongest rival, %s, carried %s its traffic.", strongest.words(), strongest.ratio())
 	switch {
-	case strongest.faster():
+	case strongest.faster(start):
 		return fmt.Sprintf("Keep %s. %s But at a steady rate it held less within the goal.", start.words(), figure)
 	case outcome == record.GoalWinner:
 		return fmt.Sprintf("Keep %s, which is the best. %s", start.words(), figure)
-	case outcome == record.GoalNoDifference && strongest.asFast() && seen.settings && !seen.partial():
+	case outcome == record.GoalNoDifference && start.plan.App.Image != "":
+		return fmt.Sprintf("Nothing that was tried is worth a change: keep %s. %s An image that does not read these settings would race alike too.", start.words(), figure)
+	case outcome == record.GoalNoDifference && strongest.asFast(start) && seen.settings && !seen.partial():
 		return fmt.Sprintf("The choice does not matter for this app: keep %s. %s", start.words(), figure)
-	case outcome == record.GoalNoDifference && strongest.asFast() && seen.servers:
+	case outcome == record.GoalNoDifference && strongest.asFast(start) && seen.servers:
 		return fmt.Sprintf("The choice of server does not matter for this app: keep %s. %s", start.words(), figure)
 	case outcome == record.GoalNoDifference:
 		return fmt.Sprintf("Nothing that was tried is worth a change: keep %s. %s", start.words(), figure)
+	case start.Unsteady():
+		return fmt.Sprintf("Nothing is shown to beat %s, so keep it. %s", start.words(), figure)
 	}
 	return fmt.Sprintf("Nothing is shown to beat %s, so keep it. %s A larger --budget may tell.", start.words(), figure)
 }
@@ -194,7 +211,11 @@ func (f *finalist) holding(goal *record.Goal) string {
 	if f.capacity.Outcome == record.CapacityFound {
 		rate = fmt.Sprintf("%s requests a second (%s to %s)", format.Rate(goal.Rate.Estimate), format.Rate(goal.Rate.Low), format.Rate(goal.Rate.High))
 	}
-	text := fmt.Sprintf("On %s the advised setup holds %s within %s, in %s.", format.Plural(goal.Cores, "CPU"), rate, goal.SLO, format.Bytes(f.memory))
+	where := format.Plural(goal.Cores, "CPU")
+	if f.plan.Limits != (study.Limits{}) {
+		where += ", with the limits " + f.plan.Limits.String() + ","
+	}
+	text := fmt.Sprintf("On %s the advised setup holds %s within %s, in %s.", where, rate, goal.SLO, format.Bytes(f.memory))
 	if goal.Derived {
 		text += " That objective is derived from its latency with no load; give your own with --slo."
 	}

@@ -87,7 +87,8 @@ func (t *tuner) pursue(ctx context.Context, at site, budget time.Duration, save 
 	if s.grid, s.dimensions, err = t.space.candidates(at); err != nil {
 		return &study.Error{Err: err}
 	}
-	s.servers = len(t.space.OnEachServer())
+	onEach, _ := t.space.OnEachServer()
+	s.servers = len(onEach)
 	t.done = func() float64 { return surveyShare * min(1, s.spent.Seconds()/s.budget.Seconds()) }
 	t.round = func() int { return s.round }
 	chosen, err := s.run(ctx)

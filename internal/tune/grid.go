@@ -44,15 +44,27 @@ func (s *Space) setInRecipe(c study.Contender, name, value string) (_ study.Cont
 	if c.App, err = c.App.OnServer(p, on, settings); err != nil || slices.Contains(c.App.Links(), c.Link()) {
 		return c, err
 	}
-	if _, proxy := programs.Via(c.Via.Kind); proxy != nil && c.Via.Kind != study.OwnConf {
+	if old, proxy := programs.Via(c.Via.Kind); proxy != nil && c.Via.Kind != study.OwnConf {
 		for _, via := range proxy.Vias {
 			if slices.Contains(c.App.Links(), via.Link) {
 				c.Via, err = s.relink(c.Via, via.Name)
+				// What the old kind implied, the new one has to be told.
+				c.Via.Settings.TLS = c.Via.Settings.TLS || old.TLS
 				return c, err
 			}
 		}
 	}
 	return c, fmt.Errorf("%s cannot reach %s", c.Via.Name, on)
+}
+
+// replicaMemory is what one replica may take, by its limit and its share of the goal's cap, or 0.
+func (s *Space) replicaMemory() int64 {
+	limits := s.start.Limits
+	if s.goal == nil || s.goal.Memory == 0 {
+		return limits.Memory
+	}
+	share := s.goal.Memory / int64(limits.Copies())
+	return min(share, cmp.Or(limits.Memory, share))
 }
 
 // recipeDimensions are the server, and every setting that some server has.
@@ -61,10 +73,7 @@ func (s *Space) recipeDimensions(at site) (all []dimension, _ error) {
 	if p == nil {
 		return nil, nil
 	}
-	launch, on := s.start.App.Recipe, recipes.Machine{Cores: s.start.Limits.Threads(at.cores)}
-	if s.goal != nil {
-		on.Memory = s.goal.Memory
-	}
+	launch, on := s.start.App.Recipe, recipes.Machine{Cores: s.start.Limits.Threads(at.cores), Memory: s.replicaMemory()}
 	all = []dimension{{name: server, start: launch.Server, values: p.ServerNames()}}
 	if len(s.servers) > 0 {
 		all[0].values = s.servers

@@ -260,19 +260,21 @@ func (s *Space) contender(c changes) (contender study.Contender, err error) {
 	return contender, check.Validate()
 }
 
-// OnEachServer is the start, and then the same on each other server of its recipe that may be tried.
-func (s *Space) OnEachServer() []study.Contender {
-	all := []study.Contender{s.start}
+// OnEachServer is the start, and then the same on each other server of its recipe that may be tried. leftOut says why any cannot be.
+func (s *Space) OnEachServer() (all []study.Contender, leftOut []error) {
+	all = []study.Contender{s.start}
 	dimensions, _ := s.recipeDimensions(site{cores: 1}) // NewSpace has seen to them
 	if len(dimensions) == 0 {
-		return all
+		return all, nil
 	}
 	for _, name := range dimensions[0].values {
-		if c, err := s.contender(changes{server: name}); err == nil && name != dimensions[0].start {
+		if c, err := s.contender(changes{server: name}); err != nil {
+			leftOut = append(leftOut, err)
+		} else if name != dimensions[0].start {
 			all = append(all, c)
 		}
 	}
-	return all
+	return all, leftOut
 }
 
 // Start is the load, with the starting point as its only contender.

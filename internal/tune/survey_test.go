@@ -14,6 +14,7 @@ import (
 
 	"github.com/servebench/servebench/internal/record"
 	"github.com/servebench/servebench/internal/study"
+	"github.com/servebench/servebench/internal/topology"
 )
 
 func flaskSpace(t *testing.T, goal Goal) *Space {
@@ -92,6 +93,40 @@ func TestAServerGetsAViaThatReachesIt(t *testing.T) {
 	c, err := flaskSpace(t, Goal{}).contender(changes{"server": "uwsgi", "threads": "4"})
 	if err != nil || c.Via.Kind != "nginx-uwsgi" || !strings.Contains(c.App.Command, "--threads 4") {
 		t.Errorf("%s by %s: %v", c.App.Command, c.Via.Kind, err)
+	}
+}
+
+func TestAnotherServerKeepsTheTLSOfItsVia(t *testing.T) {
+	space := flaskSpace(t, Goal{})
+	space.start.Via, _ = study.NewVia("nginx-tls")
+	if c, err := space.contender(changes{"server": "uwsgi"}); err != nil || !topology.Resolve(c, topology.Load{}).TLS {
+		t.Errorf("%+v: %v", c.Via, err)
+	}
+}
+
+func TestAReplicaIsSizedByItsShareOfTheCapAndByItsLimit(t *testing.T) {
+	for _, c := range []struct {
+		cap, want int64
+		limits    study.Limits
+	}{{100, 50, study.Limits{Replicas: 2}}, {100, 30, study.Limits{Replicas: 2, Memory: 30}}, {0, 64, study.Limits{Memory: 64}}, {0, 0, study.Limits{}}} {
+		space := Space{goal: &Goal{Memory: c.cap}, start: study.Contender{Limits: c.limits}}
+		if got := space.replicaMemory(); got != c.want {
+			t.Errorf("%+v: %d", c, got)
+		}
+	}
+}
+
+func TestNothingWinsAgainstAFinalistThatWasStillWarming(t *testing.T) {
+	for cold, ratio := range []float64{2, 0.5} {
+		finalists := []*finalist{{memory: 100}, {memory: 50}}
+		for i, r := range []float64{1, ratio} {
+			finalists[i].capacity = &record.Capacity{Outcome: record.CapacityFound, Rate: &record.Interval{Estimate: 1}}
+			finalists[i].Contender = record.Contender{Status: record.StatusOK, Ratio: record.Interval{Estimate: r, Low: r * 0.9, High: r * 1.1}, Warmup: &record.Warmup{Steady: i != cold}}
+		}
+		best := preferred(finalists, Goal{})[0]
+		if outcome := outcomeOf(finalists, best, Goal{}); best != finalists[0] || outcome != record.GoalUndecided {
+			t.Errorf("at a ratio of %g, it is %s for %+v", ratio, outcome, best)
+		}
 	}
 }
 

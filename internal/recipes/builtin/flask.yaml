@@ -23,6 +23,7 @@ settings:
     values: ["{{cores 1}}", "{{add (cores 2) 1}}", "{{cores 0.5}}", 1]
     together: true
     in_use: '(?m)\s(?:--workers[= ]|-w ?|--processes[= ])(\d+)\b|^(?:workers|processes) *= *(\d+) *(?:#.*)?$'
+    variable: WEB_CONCURRENCY
   threads:
     default: 1
     values: [1, 64, 4, 16]
