@@ -10,8 +10,11 @@ type Visit struct {
 	strangers, odd int
 }
 
-// NewVisit takes the stranger's responses, of which there is at least one and all have one status, and the user's.
+// NewVisit takes the stranger's responses, which all have one status, and the user's.
 func NewVisit(strangers, users []*load.Response) Visit {
+	if len(strangers) == 0 {
+		return Visit{}
+	}
 	known := New(strangers, false)
 	alike := func(responses []*load.Response) (n int) {
 		for _, response := range responses {
@@ -38,4 +41,10 @@ func (v Visit) Mixed() bool {
 // SurelyMixed says that this is not a public page that varies by chance.
 func (v Visit) SurelyMixed() bool {
 	return v.Mixed() && tooMany(v.Requests-v.AsStranger, v.Requests, v.odd, v.strangers)
+}
+
+// WorseThan says that this user was surely answered as a stranger more often than that of the other visit.
+func (v Visit) WorseThan(other Visit) bool {
+	return v.Requests > 0 && other.Requests > 0 && (tooMany(v.AsStranger, v.Requests, other.AsStranger, other.Requests) ||
+		tooMany(other.Requests-other.AsStranger, other.Requests, v.Requests-v.AsStranger, v.Requests))
 }

@@ -31,3 +31,11 @@ func TestOnlyASessionThatComesAndGoesIsSurelyMixed(t *testing.T) {
 		}
 	}
 }
+
+func TestAVisitIsWorseOnlyByAClearMargin(t *testing.T) {
+	for asStranger, want := range map[[2]int]bool{{128, 0}: true, {224, 128}: true, {140, 120}: false, {0, 128}: false, {3, 0}: false} {
+		if a, b := (Visit{Requests: 256, AsStranger: asStranger[0]}), (Visit{Requests: 256, AsStranger: asStranger[1]}); a.WorseThan(b) != want {
+			t.Errorf("%v of 256: want %v", asStranger, want)
+		}
+	}
+}

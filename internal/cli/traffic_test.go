@@ -325,6 +325,13 @@ func TestASessionThatOnlySomeReplicasKnowIsInvalid(t *testing.T) {
 	run := d.saved(0, quickly("--traffic", "t.yaml", "--name", "one", "--name", "two", "--url", app(1), "--url", app(2))...)
 	wantStatuses(t, run.Groups[0], "one/direct ok", "two/direct invalid")
 	wantText(t, run.Groups[0].Contenders[1].Reason, "a stranger's answer in", "every worker")
+	if warningOf(&run, "session-lapses").Code != "" {
+		t.Errorf("%+v", run.Warnings)
+	}
+	// Where all do it alike, the page may be made so.
+	run = d.saved(0, quickly("--traffic", "t.yaml", "--name", "one", "--name", "two", "--url", app(2), "--url", app(2))...)
+	wantStatuses(t, run.Groups[0], "one/direct ok", "two/direct ok")
+	wantText(t, warningOf(&run, "session-lapses").Message, "/feed")
 }
 
 func TestAViaThatCompressesLeavesARoutesOwnEncodings(t *testing.T) {

@@ -66,6 +66,7 @@ func (b *Boot) learnRoutes(ctx context.Context) {
 			lane.makeRoutes(ctx, all[lane], f.writes() || f.users > 0)
 		}
 	}
+	b.checkSessions(ctx, all)
 }
 
 // take returns the bytes that it has added. Errors are left to the slices to count, unless there is no answer at all.
@@ -103,8 +104,8 @@ func (l *Lane) makeRoutes(ctx context.Context, all []sampling, stateful bool) {
 			return
 		}
 		r, refusal := l.makeRoute(cfg.Traffic, t, s, stateful)
-		if r != nil {
-			refusal = l.loggedOut(ctx, cfg, i, r)
+		if r != nil && answer.AsksPassword(r.First()) && l.passesStranger(ctx, i, r) {
+			refusal = "asks for a password, as it does of a stranger. If it is a public page, give the route an expect_body. If not: " + load.CauseLogin.Advice()
 		}
 		if refusal != "" {
 			refusals = append(refusals, finding.RouteRefusal{Route: t.Name, Refusal: refusal})

@@ -60,8 +60,6 @@ type Setting struct {
 	Values   []string
 	Together bool
 	InUse    Pattern `yaml:"in_use"`
-	// Variable is one of the environment that gives it, where the command does not.
-	Variable string
 }
 
 // Server is one way to run a project. Its texts are templates.
@@ -79,6 +77,8 @@ type Server struct {
 	Note     string
 	InUse    Pattern `yaml:"in_use"`
 	Settings []string
+	// Variables name, for some of its settings, the one of the environment that it reads where nothing else sets them.
+	Variables map[string]string
 }
 
 // Pattern is a regular expression, or none.

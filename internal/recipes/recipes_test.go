@@ -122,6 +122,9 @@ func TestWhatTheProjectRunsToday(t *testing.T) {
 		"uwsgi map[workers:3] uwsgi.ini":               {"uwsgi.ini", "processes = 3\n; threads = 7"},
 		"gunicorn map[threads:8 workers:4] Dockerfile": {"Dockerfile", "RUN curl -w 30\nCMD [\"gunicorn\", \"--workers\", \"4\", \\\n \"--threads=8\", \"-k\", \"uvicorn.Worker\"]"},
 		"gunicorn map[workers:8] Dockerfile":           {"Dockerfile", "ENV WEB_CONCURRENCY=8\nCMD gunicorn shop.wsgi"},
+		"uwsgi map[] Dockerfile":                       {"Dockerfile", "ENV WEB_CONCURRENCY=8\nCMD uwsgi"},
+		"gunicorn map[] Procfile":                      {"Procfile", "web: gunicorn shop.wsgi", "dev.sh", "WEB_CONCURRENCY=7"},
+		"gunicorn map[] Dockerfile":                    {"Dockerfile", "ENV WEB_CONCURRENCY=8\nCMD gunicorn", "gunicorn.conf.py", "workers = cpu_count()"},
 		"gunicorn map[] gunicorn.conf.py":              {"gunicorn.conf.py", "workers = 2 * cpu_count() + 1"},
 		"uvicorn map[] requirements.txt":               {"requirements.txt", "uvicorn[standard]"},
 	} {

@@ -3,6 +3,7 @@ package recipes
 import (
 	"cmp"
 	"regexp"
+	"slices"
 	"strings"
 )
 
@@ -49,27 +50,22 @@ func (p *Project) InUse() Today {
 			}
 		}
 	}
-	for _, name := range used.Settings {
-		if value := cmp.Or(today.Settings[name], p.assigned(p.Settings[name].Variable)); value != "" {
-			today.Settings[name] = value
-		}
+	// A server's own config may set anything, by code.
+	if today.File != "" && !slices.ContainsFunc(p.glob(p.InUseFiles), used.pattern().MatchString) {
+		today.readVariables(used.Variables, commentLine.ReplaceAllString(p.text(today.File, ""), ""))
 	}
 	today.Server = cmp.Or(used.Name, p.Servers[0].Name)
 	return today
 }
 
-// assigned is the first plain number that the recipe's files give a variable of the environment.
-func (p *Project) assigned(variable string) string {
-	if variable == "" {
-		return ""
-	}
-	pattern := regexp.MustCompile(`\b` + regexp.QuoteMeta(variable) + `(?:=|: +| +)["']?([1-9]\d*)\b`)
-	for _, file := range p.glob(p.InUseFiles) {
-		if groups := pattern.FindStringSubmatch(commentLine.ReplaceAllString(p.text(file, ""), "")); groups != nil {
-			return groups[1]
+// readVariables takes what the file that starts the server assigns, for the settings that its command leaves open.
+func (t *Today) readVariables(variables map[string]string, text string) {
+	for name, variable := range variables {
+		assignment := regexp.MustCompile(`\b` + regexp.QuoteMeta(variable) + `(?:=|: +| +)["']?([1-9]\d*)\b`)
+		if groups := assignment.FindStringSubmatch(text); groups != nil && t.Settings[name] == "" {
+			t.Settings[name] = groups[1]
 		}
 	}
-	return ""
 }
 
 func (s Server) pattern() *regexp.Regexp {

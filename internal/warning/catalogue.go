@@ -101,9 +101,11 @@ var (
 	BodyChanges = listed("body-changes", "The body changes between requests, so an error that fits what varies would pass. Each response was checked for %s. "+
 		"To check for a text in every body, pass --expect-body.")
 	RouteRedirects = listed("redirect", "The route %s answers with a %d redirect%s, and the redirect is what was measured. Give the route its final path, or its expect_status; if it needs a login, see that one holds.")
-	LooseRoute     = listed("body-changes", "The route %s gives bodies with little in common, so an error with a good status may pass. Split it, or give it an expect_body.")
-	AppsDiffer     = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
-	HeadersDiffer  = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")
+	SessionLapses  = listed("session-lapses", "The route %s gives a logged-in user a stranger's answer part of the time, so the load may be lighter than that of real users. "+
+		"Unless the page does that by design, keep sessions where every worker and replica finds them.")
+	LooseRoute    = listed("body-changes", "The route %s gives bodies with little in common, so an error with a good status may pass. Split it, or give it an expect_body.")
+	AppsDiffer    = listed("apps-differ", "%s answers differently from %s, so they may not do the same work: %s.")
+	HeadersDiffer = listed("headers-differ", "Response headers take %d bytes here and %d for %s, which favours the smaller. Send the same headers for a fair race.")
 )
 
 // About warm-ups, slices and audits.

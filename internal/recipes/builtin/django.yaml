@@ -12,6 +12,7 @@ debug:
 servers:
   # Where the project has an asgi.py, uvicorn serves that.
   - name: uvicorn
+    variables: {workers: WEB_CONCURRENCY}
     pip: [uvicorn==0.58.0, httptools==0.9.0, uvloop==0.24.0]
     command: >-
       {{quote .python}} -m uvicorn --host {host} --port {port} --workers {{.workers}} --no-access-log

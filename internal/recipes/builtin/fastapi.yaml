@@ -14,6 +14,7 @@ debug:
 without: [gunicorn, granian, uwsgi, uvicorn]
 servers:
   - name: uvicorn
+    variables: {workers: WEB_CONCURRENCY}
     pip: [uvicorn==0.58.0, httptools==0.9.0, uvloop==0.24.0]
     command: "{{quote .python}} -m uvicorn --host {host} --port {port} --workers {{.workers}} --no-access-log {{quote .entry}}"
     settings: [workers]
@@ -24,6 +25,7 @@ servers:
     settings: [workers]
     reload: HUP
   - name: gunicorn
+    variables: {workers: WEB_CONCURRENCY}
     pip: [uvicorn-worker==0.4.0, gunicorn==27.0.1, uvicorn==0.58.0, httptools==0.9.0, uvloop==0.24.0]
     command: "{{quote .python}} -m gunicorn --config /dev/null --bind {addr} --workers {{.workers}} --worker-class uvicorn_worker.UvicornWorker {{quote .entry}}"
     note: '{{if has "gunicorn.conf.py"}}The command leaves out gunicorn.conf.py and its hooks, as the run did.{{end}}'

@@ -23,7 +23,6 @@ settings:
     values: ["{{cores 1}}", "{{add (cores 2) 1}}", "{{cores 0.5}}", 1]
     together: true
     in_use: '(?m)\s(?:--workers[= ]|-w ?|--processes[= ])(\d+)\b|^(?:workers|processes) *= *(\d+) *(?:#.*)?$'
-    variable: WEB_CONCURRENCY
   threads:
     default: 1
     values: [1, 64, 4, 16]
@@ -31,6 +30,7 @@ settings:
     in_use: '(?m)--(?:blocking-)?threads[= ](\d+)\b|^threads *= *(\d+) *(?:#.*)?$'
 servers:
   - name: gunicorn
+    variables: {workers: WEB_CONCURRENCY}
     pip: [gunicorn==27.0.1]
     # Its own config would set threads, logs and a pid file behind our back.
     command: >-
@@ -55,6 +55,7 @@ servers:
     settings: [workers, threads]
     reload: HUP
   - name: uvicorn
+    variables: {workers: WEB_CONCURRENCY}
     pip: [uvicorn==0.58.0, httptools==0.9.0, uvloop==0.24.0]
     command: >-
       {{quote .python}} -m uvicorn --interface wsgi --host {host} --port {port} --workers {{.workers}} --no-access-log

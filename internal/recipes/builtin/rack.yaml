@@ -11,7 +11,6 @@ settings:
     values: ["{{cores 1}}", "{{add (cores 2) 1}}", "{{cores 0.5}}", 1]
     together: true
     in_use: '(?m)\s(?:--workers[= ]|-w ?)([1-9]\d*)\b|^workers +(?:ENV.fetch\("\w+"\W+)?([1-9]\d*)[ )}]*$'
-    variable: WEB_CONCURRENCY
   threads:
     default: 5
     values: [1, 64, 4, 16]
