@@ -297,10 +297,12 @@ func TestANodeAppThatThrowsShowsItsError(t *testing.T) {
 func TestNothingRunsUnasked(t *testing.T) {
 	dir := project(t, "flask")
 	before := state(t, dir)
-	_, said := servebench(t, dir, 2, "advise", "--via", "caddy-http", "--limits", "replicas=2")
-	for _, want := range []string{"cannot reach uwsgi", "limits replicas=2", "Flask project", "-m gunicorn", "granian==", "database", "--yes"} {
-		if !strings.Contains(said, want) || !slices.Equal(before, state(t, dir)) {
-			t.Errorf("%q is missing from %s, or the project has changed", want, said)
+	for command, further := range map[string][]string{"advise": nil, "advise --via caddy-http --limits replicas=2": {"cannot reach uwsgi", "limits replicas=2"}} {
+		_, said := servebench(t, dir, 2, strings.Fields(command)...)
+		for _, want := range append(further, "Flask project", "-m gunicorn", "granian==", "database", "--yes") {
+			if !strings.Contains(said, want) || !slices.Equal(before, state(t, dir)) {
+				t.Errorf("%q is missing from %s, or the project has changed", want, said)
+			}
 		}
 	}
 	for want, args := range map[string][]string{
